@@ -29,7 +29,7 @@ def small(tmp_path, monkeypatch):
     resolve = plan.resolve
     tiny = {Settings: TINY_ATARI | {"network": "nature"}, ImageSettings: TINY_IMAGES}
     monkeypatch.setattr(
-        plan, "resolve", lambda agent, given, kind: resolve(agent, given | tiny[kind], kind)
+        plan, "resolve", lambda a, given, kind, *rest: resolve(a, given | tiny[kind], kind, *rest)
     )
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)

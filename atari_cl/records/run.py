@@ -8,7 +8,7 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from atari_cl.errors import InputError
-from atari_cl.records.files import replacing
+from atari_cl.records.files import PARTIAL, replacing
 from atari_cl.records.settings import checked
 
 FORMAT = 1
@@ -59,6 +59,7 @@ class RunRecord(BaseModel):
     settings: dict[str, Any]  # the protocol's, resolved
     set_by_agent: list[str] = []  # those of them in which the agent departs from the protocol
     methods: list[str] = []
+    own_method: bool = False  # one of them is the user's, whatever its name
     method_settings: dict[str, Any] = {}
 
     device: str = "cpu"  # of the latest start, like `packages`
@@ -95,6 +96,15 @@ def read_run(folder: Path) -> RunRecord:
         return checked(RunRecord, values, "key")
     except ValueError as error:
         raise InputError(f"{path}: {error}") from None
+
+
+def check_unused(folder: Path, record_file: str) -> None:
+    """Refuse a folder that holds more than a first start can leave before `record_file`."""
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is a file; choose another --out")
+    if others := {path.name for path in folder.glob("*")} - {LOCK_FILE, record_file + PARTIAL}:
+        kind = Path(record_file).stem
+        raise InputError(f"{folder} holds {min(others)} and no {kind}; choose another --out")
 
 
 def find_runs(folders: Iterable[Path]) -> list[Path]:

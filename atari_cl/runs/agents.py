@@ -5,7 +5,7 @@ import importlib.util
 import inspect
 import pkgutil
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
@@ -26,6 +26,8 @@ from atari_cl.nets.policy import PolicyMaker
 from atari_cl.records.image_settings import ImageSettings
 from atari_cl.records.presets import Agent, load_agent, load_protocol
 from atari_cl.records.settings import Model, Settings, checked, setting_names
+
+SHIPPED = "atari_cl.methods."
 
 
 @dataclass(frozen=True)
@@ -49,22 +51,34 @@ class Recipe:
     def files(self) -> list[Path]:
         return [Path(inspect.getfile(method_class)) for method_class, _ in self.layers]
 
+    @property
+    def is_shipped(self) -> bool:
+        modules = (method_class.__module__ for method_class, _ in self.layers)
+        return all(module.startswith(SHIPPED) for module in modules)
+
 
 def method_classes(agent: Agent) -> list[type[Method]]:
     """The agent's method, after any base that it wraps."""
+    return _layers(load_class(*method) for method in agent.methods)
+
+
+def _layers(inherited: Iterable[type[Method]]) -> list[type[Method]]:
     classes: list[type[Method]] = []
-    for name, folder in agent.methods:
-        method_class = load_class(name, folder)
+    for method_class in inherited:
         wraps = "base" in inspect.signature(method_class).parameters
         if wraps and not classes:
+            name = method_class.__name__
             raise InputError(f"{name} wraps another agent; name that one with the key 'base'")
         classes = [*classes, method_class] if wraps else [method_class]
     return classes
 
 
-def resolve(agent: Agent, values: Mapping[str, Any], protocol: type[Model]) -> tuple[Recipe, Model]:
+def resolve(
+    agent: Agent, values: Mapping[str, Any], protocol: type[Model], angles: bool = False
+) -> tuple[Recipe, Model]:
     """Share `values` out between the agent's methods and the protocol, and check them all."""
     classes = method_classes(agent)
+    check_needs(classes, images=protocol is ImageSettings, angles=angles)
     valid = [name for cls in classes for name in setting_names(cls.Settings)]
     valid += setting_names(protocol)
     for key in [key for key in values if key not in valid]:
@@ -75,19 +89,17 @@ def resolve(agent: Agent, values: Mapping[str, Any], protocol: type[Model]) -> t
     return _recipe(classes, values), _own(protocol, values)
 
 
-def shipped_recipe(class_names: Sequence[str], values: Mapping[str, Any]) -> Recipe | None:
-    """The recipe of a record, if its methods are the package's own. No other code is loaded."""
+def shipped_recipe(class_names: Sequence[str], values: Mapping[str, Any]) -> Recipe:
+    """The recipe of a record whose methods are the package's own. No other code is loaded."""
     shipped = {
         name: method_class
-        for module in pkgutil.iter_modules(atari_cl.methods.__path__, "atari_cl.methods.")
+        for module in pkgutil.iter_modules(atari_cl.methods.__path__, SHIPPED)
         for name, method_class in _methods_in(importlib.import_module(module.name)).items()
         if method_class.__module__ == module.name
     }
-    try:
-        recipe = _recipe([shipped[name] for name in class_names], values)
-    except (KeyError, InputError):
-        return None
-    return recipe if recipe.layers else None
+    if not class_names or not shipped.keys() >= set(class_names):
+        raise InputError(f"this atari-cl does not have the run's methods, {list(class_names)}")
+    return _recipe(_layers(shipped[name] for name in class_names), values)
 
 
 def _recipe(classes: Sequence[type[Method]], values: Mapping[str, Any]) -> Recipe:
@@ -164,7 +176,6 @@ def make_method(
     """
     chosen = load_protocol(protocol)
     preset = load_agent(agent, chosen)
-    check_needs(method_classes(preset), images=False)
     values = {**chosen.settings, **preset.settings, **(settings or {})}
     recipe, resolved = resolve(preset, values, Settings)
     tasks = []

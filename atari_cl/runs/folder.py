@@ -15,9 +15,9 @@ from filelock import FileLock, Timeout
 
 from atari_cl.core.hardware import describe
 from atari_cl.errors import InputError
-from atari_cl.records.files import PARTIAL
-from atari_cl.records.run import LOCK_FILE, RUN_FILE, RunRecord, Start, read_run
+from atari_cl.records.run import LOCK_FILE, RUN_FILE, RunRecord, Start, check_unused, read_run
 from atari_cl.records.settings import BOOKKEEPING
+from atari_cl.runs.plan import Plan
 
 PACKAGES = ("atari-cl", "ale-py", "gymnasium", "numpy", "stable-baselines3", "torch")
 TRAINING_CODE = ("core", "learners", "methods", "nets", "runs", "tasks")
@@ -27,17 +27,14 @@ LOCK_WAIT_SECONDS = 1  # `status` holds the lock for an instant
 log = logging.getLogger(__name__)
 
 
-def earlier_record(folder: Path, wanted: RunRecord) -> RunRecord | None:
+def earlier_record(folder: Path, plan: Plan) -> RunRecord | None:
     """The record of this very run, or None for an empty folder. Anything else is refused."""
     if not (folder / RUN_FILE).exists():
-        if folder.exists() and not folder.is_dir():
-            raise InputError(f"{folder} is a file; choose another --out")
-        others = {path.name for path in folder.glob("*")} - {LOCK_FILE, RUN_FILE + PARTIAL}
-        if others:
-            raise InputError(f"{folder} holds {min(others)} and no run; choose another --out")
+        check_unused(folder, RUN_FILE)
         return None
     record = read_run(folder)
-    if changes := _changes(_identity(record), _identity(wanted)):
+    defaults = plan.defaults if record.methods == plan.record.methods else {}
+    if changes := _changes(_identity(record, defaults), _identity(plan.record, {})):
         raise InputError(f"{folder} holds another run ({changes}); choose another --out")
     return record
 
@@ -76,9 +73,10 @@ def note_start(record: RunRecord, device: torch.device, method_files: Sequence[P
     record.device, record.packages = start.device, start.packages
 
 
-def _identity(record: RunRecord) -> dict[str, Any]:
-    settings = {key: value for key, value in record.settings.items() if key not in BOOKKEEPING}
-    return record.model_dump(include=IDENTITY) | settings | record.method_settings
+def _identity(record: RunRecord, defaults: dict[str, Any]) -> dict[str, Any]:
+    values = record.model_dump(include=IDENTITY) | record.settings | record.method_settings
+    values |= {key: value for key, value in defaults.items() if key not in values}
+    return {key: value for key, value in values.items() if key not in BOOKKEEPING}
 
 
 def _setting(start: Start) -> dict[str, Any]:

@@ -22,6 +22,7 @@ from atari_cl.runs.workload import Occasion, Workload, as_rows
 
 # A signal may come in mid-update, so what gets saved then is a copy from between rounds.
 SNAPSHOT_SECONDS = 2
+SNAPSHOT_SHARE = 0.02  # of the time, at most: a method with stored frames is copied less often
 RECORD_SECONDS = 10
 
 log = logging.getLogger(__name__)
@@ -35,6 +36,7 @@ class TaskLoop:
         self.evaluations = Evaluations(folder / EVALUATIONS_FILE, workload.columns)
         self.measurements = Evaluations(folder / MEASUREMENTS_FILE, Measurement._fields)
         self._unsaved: dict[str, Any] | None = None
+        self._snapshot_seconds: float = SNAPSHOT_SECONDS
         self._last = dict.fromkeys(["snapshot", "checkpoint", "record"], time.monotonic())
 
         due = {
@@ -65,6 +67,7 @@ class TaskLoop:
             position = self._start if saved else Position(task)
             with self.workload.on_task(task, saved):
                 if saved:
+                    saved.clear()  # the model has its own copy now
                     self._record_progress(position)
                 for position in self.model.work(self.settings.rounds, position):  # noqa: B020
                     self._keep_state(position)
@@ -107,12 +110,14 @@ class TaskLoop:
         if (
             must_save
             or self.schedule.evaluates(position)
-            or self._due("snapshot", SNAPSHOT_SECONDS)
+            or self._due("snapshot", self._snapshot_seconds)
         ):
+            started = time.monotonic()
             with self.model.timed("checkpoint"):
                 state = {"position": tuple(position), "steps": dict(self.model.steps_by_phase)}
                 self._unsaved = checkpoints.snapshot(state | self.workload.state_dict())
-            self._last["snapshot"] = time.monotonic()
+            self._last["snapshot"] = ended = time.monotonic()
+            self._snapshot_seconds = max(SNAPSHOT_SECONDS, (ended - started) / SNAPSHOT_SHARE)
         if must_save:
             self.save()
 

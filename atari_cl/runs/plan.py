@@ -9,13 +9,13 @@ from typing import Any
 
 import torch
 
-from atari_cl.core.method import Method, check_needs
+from atari_cl.core.method import Method
 from atari_cl.errors import InputError
 from atari_cl.records.image_settings import ImageSettings
 from atari_cl.records.presets import load_agent, load_protocol, load_sequence, preset_names
 from atari_cl.records.run import RunRecord
 from atari_cl.records.settings import Settings
-from atari_cl.runs.agents import Recipe, method_classes, resolve
+from atari_cl.runs.agents import Recipe, resolve
 from atari_cl.runs.tasks import GameTasks, ImageTasks, Tasks, image_tasks, rules
 from atari_cl.tasks.catalogue import find_tasks
 from atari_cl.tasks.game import Task
@@ -32,6 +32,13 @@ class Plan:
 
     def build(self, device: torch.device) -> Method:
         return self.recipe.build(self.tasks.net_maker(device), self.tasks.infos, device)
+
+    @property
+    def defaults(self) -> dict[str, Any]:
+        """Of the protocol's and the methods' settings, for a record that is older than some."""
+        given = [self.tasks.settings, *(settings for _, settings in self.recipe.layers)]
+        blanks = (each.model_construct().model_dump(mode="json", by_alias=True) for each in given)
+        return {key: value for blank in blanks for key, value in blank.items()}
 
     @property
     def default_folder(self) -> Path:
@@ -69,11 +76,10 @@ def make_plan(
         raise InputError(f"the protocol {chosen.names[-1]!r} is for {kind}; try {fitting}")
     preset = load_agent(agent, chosen, order.name)
     values = {**chosen.settings, **order.settings, **preset.settings, **(settings or {})}
-    angles = order.benchmark in RECIPES and RECIPES[order.benchmark].angles
-    check_needs(method_classes(preset), images=chosen.images, angles=angles)
     tasks: Tasks
     if order.benchmark:
-        recipe, for_images = resolve(preset, values, ImageSettings)
+        angles = order.benchmark in RECIPES and RECIPES[order.benchmark].angles
+        recipe, for_images = resolve(preset, values, ImageSettings, angles)
         tasks = image_tasks(order.benchmark, data, for_images, seed)
     elif data:
         raise InputError(f"--data is for images, and {sequence} is a sequence of games")
@@ -96,6 +102,7 @@ def make_plan(
             preset.settings.keys() & type(tasks.settings).model_fields.keys() - set(settings or ())
         ),
         methods=[method_class.__name__ for method_class, _ in recipe.layers],
+        own_method=not recipe.is_shipped,
         method_settings=recipe.settings,
     )
     return Plan(record, recipe, tasks)

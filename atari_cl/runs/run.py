@@ -44,20 +44,21 @@ def run(
     plan = make_plan(sequence, agent, protocol, seed, settings, variant, data)
     place = choose_device(device)
     folder = Path(out).expanduser() if out else plan.default_folder
-    earlier = earlier_record(folder, plan.record)
+    earlier = earlier_record(folder, plan)
     if earlier and earlier.state == "finished":
         log.warning("%s is finished already, and is left as it is", folder)
         return folder
     precision = earlier.precision if earlier else plan.tasks.settings.precision
     workload = _workload(plan, place, precision, callback)
     with locked(folder):
-        record = earlier_record(folder, plan.record) or plan.record  # it may have moved on
+        record = earlier_record(folder, plan) or plan.record  # it may have moved on
         if record.state == "finished":
             return folder
         try:
             loop = TaskLoop(workload, record, folder)
             note_start(record, place, plan.recipe.files)
             record.state, record.error, record.settings = "running", None, plan.record.settings
+            record.method_settings = plan.record.method_settings
             loop.write_record()
             with closing(workload):
                 workload.log_to(folder, logger)

@@ -1,7 +1,6 @@
 """A run's saved networks, with the tasks to try them on."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
@@ -80,10 +79,10 @@ def _load(
 ) -> tuple[dict[int, Net], int]:
     """A shipped method may shape its own networks. A user's must keep to the protocol's."""
     make_net = tasks.net_maker(device)
-    if recipe := shipped_recipe(record.methods, record.method_settings):
-        with suppress(InputError, TypeError, NotImplementedError):  # a user's may share its name
-            return load_weights(path, recipe.build(make_net, tasks.infos, device).predictor)
-    return load_weights(path, make_net().on)
+    if record.own_method:
+        return load_weights(path, make_net().on)
+    recipe = shipped_recipe(record.methods, record.method_settings)
+    return load_weights(path, recipe.build(make_net, tasks.infos, device).predictor)
 
 
 def _changed(model: type[Model], recorded: Mapping[str, Any], changes: Mapping[str, Any]) -> Model:

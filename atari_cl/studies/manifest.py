@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, StringConstraints
 
 from atari_cl.errors import InputError
-from atari_cl.records.files import PARTIAL, replacing
+from atari_cl.records.files import replacing
 from atari_cl.records.run import FORMAT, LOCK_FILE
 from atari_cl.records.settings import checked
 
@@ -49,17 +49,13 @@ def read_manifest(folder: Path) -> Manifest:
 
 
 def manifest_for(folder: Path, study: str) -> Manifest:
-    """This study's manifest, or a new one for an empty folder. Anything else is refused."""
-    if (folder / STUDY_FILE).is_file():
-        manifest = read_manifest(folder)
-        if manifest.study != study:
-            raise InputError(f"{folder} holds the study {manifest.study!r}; choose another --out")
-        return manifest
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"{folder} is a file; choose another --out")
-    if others := {path.name for path in folder.glob("*")} - {LOCK_FILE, STUDY_FILE + PARTIAL}:
-        raise InputError(f"{folder} holds {min(others)} and no study; choose another --out")
-    return Manifest(study=study)
+    """This study's manifest, or a new one if the folder has none. Another study's is refused."""
+    if not (folder / STUDY_FILE).is_file():
+        return Manifest(study=study)
+    manifest = read_manifest(folder)
+    if manifest.study != study:
+        raise InputError(f"{folder} holds the study {manifest.study!r}; choose another --out")
+    return manifest
 
 
 def log_file(run: Path) -> Path:

@@ -3,7 +3,7 @@
 import re
 import sys
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -53,7 +53,7 @@ def plan_runs(design: Design, out: Path, overrides: Mapping[str, Any]) -> list[P
                 name = _name(record)
                 if name.casefold() in runs:  # some file systems ignore case
                     raise InputError(f"the study holds the run {name} twice")
-                earlier = earlier_record(out / name, record)
+                earlier = earlier_record(out / name, replace(plan, record=record))
                 threads_before = earlier.starts[-1].threads if earlier and earlier.starts else 1
                 job = Job(
                     folder=(out / name).absolute(),

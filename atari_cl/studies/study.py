@@ -12,6 +12,7 @@ import torch
 
 from atari_cl.core.hardware import choose_device
 from atari_cl.errors import InputError, Interrupted, RunError
+from atari_cl.records.run import check_unused
 from atari_cl.records.settings import checked
 from atari_cl.runs.folder import locked
 from atari_cl.runs.plan import folder_name
@@ -19,6 +20,7 @@ from atari_cl.studies import machine
 from atari_cl.studies.file import load_study
 from atari_cl.studies.forecast import forecast
 from atari_cl.studies.manifest import (
+    STUDY_FILE,
     Manifest,
     Submission,
     failure_file,
@@ -65,6 +67,8 @@ def study(
         check_slurm(folder)
     manifest_for(folder, design.name)
     runs = plan_runs(design, folder, settings or {})
+    if not (folder / STUDY_FILE).is_file() and not any(run.earlier for run in runs):
+        check_unused(folder, STUDY_FILE)  # its own runs mark a copy that has only their records
     missing = [run for run in runs if not run.finished]
     threads = max(run.job.threads for run in missing or runs)
     memory = max(run.estimate.memory_bytes for run in missing or runs)

@@ -2,6 +2,7 @@ import errno
 import os
 import random
 import resource
+import shutil
 import signal
 import subprocess
 import sys
@@ -21,6 +22,7 @@ from atari_cl.learners.evaluation import Lane
 from atari_cl.learners.ppo import ContinualPPO
 from atari_cl.records.run import read_run
 from atari_cl.runs import checkpoints, folder, loop
+from atari_cl.runs.games import Games
 
 EVERY_ROUND = {"checkpoint_seconds": 0}
 
@@ -109,6 +111,7 @@ def test_a_signal_in_any_phase_gives_a_resumable_exit(
     owner, name, call, stop, unbroken, tmp_path, monkeypatch
 ):
     monkeypatch.setattr(loop, "SNAPSHOT_SECONDS", 0)
+    monkeypatch.setattr(loop, "SNAPSHOT_SHARE", float("inf"))
     at_call(monkeypatch, owner, name, call, lambda *_: signal.raise_signal(stop))
     handler = signal.getsignal(stop)
     with pytest.raises(Interrupted, match=stop.name):
@@ -118,6 +121,24 @@ def test_a_signal_in_any_phase_gives_a_resumable_exit(
     assert record.state == "interrupted"
     assert same_results(unbroken, run(tmp_path, "ewc"))
     assert read_run(tmp_path).starts[-1].step == record.step > 0  # no finished round was lost
+
+
+def test_a_state_that_is_slow_to_copy_is_copied_less_often(tmp_path, monkeypatch):
+    monkeypatch.setattr(loop, "SNAPSHOT_SECONDS", 0)
+    monkeypatch.setattr(loop, "SNAPSHOT_SHARE", 1e-12)
+    copied, state_dict = [], Games.state_dict
+    monkeypatch.setattr(Games, "state_dict", lambda games: copied.append(1) or state_dict(games))
+    run(tmp_path)
+    assert len(copied) == 1 + 4  # of 8 rounds: the first, and those before an evaluation
+
+
+def test_a_record_that_is_older_than_a_setting_had_its_default(unbroken, tmp_path):
+    record = read_run(shutil.copytree(unbroken, tmp_path, dirs_exist_ok=True))
+    del record.settings["gamma"], record.method_settings["merge"]
+    record.write(tmp_path)
+    assert read_run(run(tmp_path, "ewc")) == record
+    with pytest.raises(InputError, match=r"gamma was 0\.99, now 0\.5"):
+        run(tmp_path, "ewc", settings={"gamma": 0.5})
 
 
 def test_a_second_process_is_kept_out_and_sigterm_stops_the_first(tmp_path, capsys):

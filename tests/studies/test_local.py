@@ -1,3 +1,4 @@
+import shutil
 import signal
 import subprocess
 import sys
@@ -18,6 +19,7 @@ import atari_cl
 from atari_cl import InputError, RunError
 from atari_cl.cli import main
 from atari_cl.records.run import LOCK_FILE, read_run
+from atari_cl.studies import study
 from atari_cl.studies.manifest import Manifest
 
 CRASH = """
@@ -91,6 +93,22 @@ def test_a_run_keeps_the_thread_count_of_its_last_start(tmp_path):
     assert [one.job.threads for one in planned(path).values()] == [3, 1]
     asked = write_study(tmp_path, seeds=2, threads=2)
     assert [one.job.threads for one in planned(asked).values()] == [2, 2]
+
+
+def test_a_folder_with_only_the_records_of_its_runs_gets_the_missing_ones(tmp_path, monkeypatch):
+    path, out = write_study(tmp_path, agents=["finetune", "ewc"], seeds=2), tmp_path / "out"
+    folder = run(planned(path)["ewc/seed-0"].job.folder, "ewc")
+    for name in "weights", "tensorboard":
+        shutil.rmtree(folder / name)
+    (folder / "checkpoint.pt").unlink()
+    kept = {file: file.read_bytes() for file in folder.iterdir()}
+    started = []
+    monkeypatch.setattr(study, "_run_here", lambda runs, *_: started.extend(runs))
+    atari_cl.study(path, out=out)
+    assert [one.name.partition("/")[2] for one in started] == [
+        *("finetune/seed-0", "finetune/seed-1", "ewc/seed-1")
+    ]
+    assert {file: file.read_bytes() for file in folder.iterdir()} == kept
 
 
 def test_what_another_process_holds_is_left_to_it(tmp_path):
