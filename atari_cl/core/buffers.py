@@ -19,6 +19,9 @@ class Buffers(nn.Module):
     def __iter__(self) -> Iterator[Tensor]:
         return self.buffers()
 
+    def __getitem__(self, index: int) -> Tensor:
+        return self.get_buffer(str(index))
+
     @torch.no_grad()
     def assign(self, tensors: Iterable[Tensor]) -> None:
         """Copy in place, so that a captured step sees the new values."""

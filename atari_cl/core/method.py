@@ -74,7 +74,7 @@ class Phase:
     name: str
     net: Net  # plays; the default loss is batch.loss(net(batch.x))
     trains: Sequence[nn.Module]  # all else is frozen and in evaluation mode
-    budget: float = 1.0  # share of the task's rounds
+    budget: float = 1.0  # share of the task's rounds; a companion's are the last of its phase
     extra: bool = False  # its steps come on top of the task's and are counted apart
     rate: float = 1.0  # multiplies the learning rate; at 0, gradients are only measured
     anneal: bool = True
@@ -96,6 +96,10 @@ class Phase:
 
     def loss_on(self, batch: Batch) -> Tensor:
         return self.loss(batch) if self.loss else batch.loss(self.net(batch.x))
+
+    def trains_in(self, number: int, count: int) -> bool:
+        """As a companion, in this round of `count`."""
+        return number >= count - max(1, round(self.budget * count))
 
     @property
     def trained_weights(self) -> list[nn.Parameter]:

@@ -24,6 +24,8 @@ class Trunk(nn.Module):
     `top` has no weights: it pools, flattens or drops out on the way to a head.
     """
 
+    input_dtype = torch.float32
+
     def __init__(
         self, stages: Sequence[nn.Module], widths: Sequence[int], top: nn.Module | None = None
     ) -> None:

@@ -133,6 +133,10 @@ class Learner(ABC):
             self._trainers = []
             self.method.zero_grad()
 
+    def _trainers_in(self, number: int, count: int) -> list[Trainer]:
+        *companions, own = self._trainers
+        return [*(one for one in companions if one.phase.trains_in(number, count)), own]
+
     def _summed_loss(self) -> float:
         """Of the phase itself since the last call. A loss that is not finite ends the run."""
         for trainer in self._trainers:

@@ -13,6 +13,7 @@ import torch
 from gymnasium import spaces
 from stable_baselines3 import PPO
 from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.type_aliases import GymEnv, MaybeCallback, Schedule
 from stable_baselines3.common.utils import FloatSchedule, LinearSchedule, explained_variance
 from stable_baselines3.common.vec_env import VecEnv, unwrap_vec_normalize
@@ -45,6 +46,7 @@ class ContinualPPO(PPO, Learner):
     observation_space: spaces.Box
     action_space: spaces.Discrete
     clip_range: Schedule
+    _round_of = 0, 1  # the round in hand, and how many its phase has
 
     def __init__(
         self,
@@ -93,6 +95,8 @@ class ContinualPPO(PPO, Learner):
             device=next(method.parameters()).device,
             _init_setup_model=False,  # it would build a network and reseed the global generators
         )
+        if not (verbose or tensorboard_log):  # SB3's own would leave an empty temporary folder
+            self.set_logger(Logger(None, []))
         self.method = method
         self.advantages = advantages
         self.keep_optimizer = keep_optimizer
@@ -209,7 +213,7 @@ class ContinualPPO(PPO, Learner):
         self._set_modes(main.phase)  # a callback's `predict` leaves evaluation mode on
         totals = torch.zeros_like(self._objective.statistics)
         for epoch in range(self.n_epochs):
-            for trainer in self._trainers:
+            for trainer in self._trainers_in(*self._round_of):
                 remaining = self._current_progress_remaining if trainer.phase.anneal else 1.0
                 rate = trainer.phase.rate * self.lr_schedule(remaining)
                 random = stream(*self._stream_key, trainer.phase.name, epoch)
@@ -279,6 +283,7 @@ class ContinualPPO(PPO, Learner):
             return False
         self.steps_by_phase[phase.name] += self.rollout_buffer.samples
         self._schedule(remaining=1 - number / count)
+        self._round_of = number, count
         self.train()
         if callback and self._log_interval and (number + 1) % self._log_interval == 0:
             self.dump_logs(number + 1)

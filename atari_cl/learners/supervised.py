@@ -101,8 +101,9 @@ class Supervised(Learner):
         return sets
 
     def _round(self, phase: Phase, number: int, count: int) -> bool:
-        for trainer in self._trainers:
+        for trainer in self._trainers_in(number, count):
             updates, rate = self._epoch(trainer, self._decay(number / count))
+            self.steps_by_phase[trainer.phase.name] += 1
         self.logger.record("train/loss", self._summed_loss() / updates)
         self.logger.record("train/learning_rate", rate)
         if self._validation:
@@ -110,7 +111,6 @@ class Supervised(Learner):
         if number + 1 == count and self.best_weights:
             nn.ModuleList(phase.trains).load_state_dict(self.best_weights)
             self.best_weights = {}
-        self.steps_by_phase.update(member.name for member in phase.with_companions)
         self.epochs += not phase.extra
         self.logger.dump(self.epochs)
         return True

@@ -1,8 +1,10 @@
 """Settings that take a number or a word."""
 
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import ValidationError, ValidatorFunctionWrapHandler, WrapValidator
+from pydantic import Field, ValidationError, ValidatorFunctionWrapHandler, WrapValidator
+
+Share = Annotated[float, Field(gt=0, lt=1)]
 
 
 def either(allowed: str) -> WrapValidator:

@@ -56,6 +56,8 @@ class FrameStage(nn.Sequential):
 
 
 class FrameTrunk(Trunk):
+    input_dtype = torch.uint8
+
     def __init__(self, shape: Sequence[int], channels: Sequence[int]) -> None:
         depth, *sides = shape
         first, second, third = channels

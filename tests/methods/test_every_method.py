@@ -25,7 +25,7 @@ def test_a_lambda_of_0_is_fine_tuning_bit_for_bit(tmp_path):
         assert scores(folder).score.equals(scores(plain).score)
 
 
-@pytest.mark.parametrize("agent", ["naive", "ewc", "mas", "si", "afec-ewc", "afec-mas"])
+@pytest.mark.parametrize("agent", ["naive", "ewc", "mas", "si", "afec-ewc", "afec-mas", "clear"])
 def test_no_penalty_acts_on_the_first_task(agent, tmp_path):
     plain, folder = run(tmp_path / "finetune"), run(tmp_path / agent, agent)
     assert same_tensors(weights_after(plain, 0)["trunks"][0], weights_after(folder, 0)["trunks"][0])

@@ -29,6 +29,7 @@ PROTECTING = [
     ("afec-mas", MAS | {"lambda_e": 1}),
     ("cmn", {}),
     *((agent, {}) for agent in ["pnn", "lwf", "hnet", "pnc"]),
+    *((agent, {}) for agent in ["packnet", "clear", "reset-distill"]),
     *((agent, {"lambda": 0.3}) for agent in ["si", "rwalk", "afec-si", "afec-rwalk"]),
     ("ags-cl", {"lambda": 1e6, "mu": 2}),
 ]

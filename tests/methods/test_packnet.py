@@ -1,0 +1,54 @@
+import pytest
+import torch
+from support import TRIPLE, classifier_maker, image_maker, run, same_tensors
+
+from atari_cl.core.method import TaskInfo
+from atari_cl.methods.packnet import PackNet
+from atari_cl.runs import checkpoints
+
+TASKS = [TaskInfo(name, outputs) for name, outputs in zip("abc", (2, 3, 2), strict=True)]
+WEIGHTS = [[1.0, -6.0, 3.0], [5.0, 2.0, -4.0]]
+
+
+def pruned_once(**settings):
+    method = PackNet(classifier_maker(widths=(2,)), TASKS, PackNet.Settings(**settings))
+    method.weights[0].data.copy_(torch.tensor(WEIGHTS))
+    method.phases(0)[1].begin(None)
+    return method
+
+
+@pytest.mark.parametrize(
+    ("prune", "expected"), [("even", [[0, -6, 0], [5, 0, 0]]), (0.5, [[0, -6, 0], [5, 0, -4]])]
+)
+def test_the_smallest_weights_are_given_back(prune, expected):
+    assert pruned_once(prune=prune).weights[0].tolist() == expected
+
+
+def test_a_task_prunes_its_own_weights_and_is_scored_without_later_ones():
+    method = pruned_once()
+    (weight, bias), (train, retrain) = method.weights, method.phases(1)
+    first_bias = bias.clone()
+    train.begin(None)
+    with torch.no_grad():
+        weight += torch.tensor([[0.1, 9, -0.4], [9, 0.3, 0.2]])
+        bias += 9
+        train.after_step([])
+    retrain.begin(None)
+    first, second = (next(method.predictor(task).parameters()) for task in (0, 1))
+    assert first.tolist() == [[0, -6, 0], [5, 0, 0]]
+    assert torch.equal(second, torch.tensor([[0, -6, -0.4], [5, 0.3, 0]]))
+    assert torch.equal(bias, first_bias)
+
+
+def test_it_forgets_nothing_even_with_adams_moments_kept(tmp_path):
+    folder = run(tmp_path, "packnet", TRIPLE, {"keep_optimizer": True})
+    saved = [checkpoints.read(checkpoints.weights_path(folder, task)) for task in range(3)]
+    for task in range(2):
+        assert same_tensors(saved[task]["trunks"][task], saved[2]["trunks"][task])
+        assert not same_tensors(saved[2]["trunks"][task], saved[2]["trunks"][task + 1])
+
+
+def test_batch_norm_trains_on_the_first_task_alone():
+    method = PackNet(image_maker("resnet8"), TASKS, PackNet.Settings())
+    kinds = [{type(layer) for layer in method.phases(task)[0].trains} for task in (0, 1)]
+    assert kinds[0] - kinds[1] == {torch.nn.BatchNorm2d}
