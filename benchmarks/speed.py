@@ -66,13 +66,6 @@ def training(device, turns):
         print(f"{name:<32}", *cells, f"{ratio:>14.2f} {taken[-1][name][1]:>8.2f}", flush=True)
 
 
-def agents(device, turns):
-    seconds, _ = alone(rates.seconds_per_round, GAMES[1], device, 5 * turns)
-    print("Time of a round on the second game, over fine-tuning's")
-    for agent, taken in seconds.items():
-        print(f"  {agent:<12}{taken / seconds['finetune']:.2f}", flush=True)
-
-
 def evaluation(device, turns):
     (our_rate, bare_rate), _ = alone(rates.evaluation_rates, GAMES, device)
     share = our_rate / bare_rate
@@ -91,7 +84,7 @@ def study(device, turns):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (training, agents, evaluation, fisher, study)}
+    parts = {part.__name__: part for part in (training, evaluation, fisher, study)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; all by default")
     parser.add_argument("--device", default="cpu")

@@ -2,8 +2,7 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
-from statistics import median
+from contextlib import closing, contextmanager
 from typing import Any
 
 import numpy as np
@@ -67,19 +66,6 @@ def rate(rounds: Rounds, seconds: float) -> float:
     return steps / (time.perf_counter() - started)
 
 
-def seconds_per_round(game: str, device: str, turns: int) -> dict[str, float]:
-    """Every agent's median. They take turns, so that a slow spell of the machine hits all alike."""
-    with ExitStack() as stack:
-        work = {a: stack.enter_context(our_rounds(game, a, device)) for a in game_agents()}
-        seconds: dict[str, list[float]] = {agent: [] for agent in work}
-        for _ in range(1 + turns):
-            for agent, rounds in work.items():
-                started = time.perf_counter()
-                next(rounds)
-                seconds[agent].append(time.perf_counter() - started)
-    return {agent: median(taken[1:]) for agent, taken in seconds.items()}
-
-
 def evaluation_rates(names: Sequence[str], device: str) -> tuple[float, float]:
     """Ours, seeded resets included, and that of bare emulators on the same mix of games."""
     with _games(",".join(names), "finetune", device, "standard") as games:
@@ -89,11 +75,11 @@ def evaluation_rates(names: Sequence[str], device: str) -> tuple[float, float]:
         episodes = games.evaluator(nets, 0)
         seconds = time.perf_counter() - started
     steps = [sum(episode.length for episode in played) for played in episodes.values()]
-    bare_seconds = sum(count / _bare_rate(name) for name, count in zip(names, steps, strict=True))
+    bare_seconds = sum(count / bare_rate(name) for name, count in zip(names, steps, strict=True))
     return sum(steps) / seconds, sum(steps) / bare_seconds
 
 
-def _bare_rate(game: str) -> float:
+def bare_rate(game: str) -> float:
     threads = torch.get_num_threads()
     env = AtariVectorEnv(atari_games()[game], max(10, 2 * threads), num_threads=threads)
     env.reset(seed=0)

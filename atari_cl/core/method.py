@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import ClassVar, Literal, Protocol
 
+import torch
 from pydantic import BaseModel, ConfigDict
 from torch import Tensor, nn
 
@@ -90,7 +92,8 @@ class Phase:
     begin: Callable[[Data], None] | None = None  # not repeated on resume
     # Gets the gradients of `trained_weights`, before penalties and clipping.
     after_step: Callable[[Sequence[Tensor | None]], None] | None = None
-    after_epoch: Callable[[Data, float], None] | None = None  # the round's data, the learning rate
+    # Gets the round's data and the learning rate. Like `loss`, it runs in the run's precision.
+    after_epoch: Callable[[Data, float], None] | None = None
     end: Callable[[Data], None] | None = None  # under PPO, its data is fresh play
     end_reads_data: bool = True  # for a study's estimate of its time
 
@@ -132,6 +135,8 @@ class Method(nn.Module):
         self.make_net = make_net
         self.tasks = list(tasks)
         self.settings = settings
+        self.starts = [0, *accumulate(task.outputs for task in tasks)]  # each task's first class
+        self.first_classes = nn.Buffer(torch.tensor(self.starts), persistent=False)
 
     def phases(self, task: int) -> Sequence[Phase]:
         """The work on `task`. Changes nothing: it is called again on resume."""
@@ -152,6 +157,10 @@ class Method(nn.Module):
     def statistics(self) -> dict[str, float]:
         """Numbers to record at each evaluation, by name."""
         return {}
+
+    def labels(self, batch: Batch) -> Tensor:
+        """The batch's classes, counted over the whole sequence."""
+        return batch.y + self.first_classes[batch.task]
 
     def is_last(self, task: int) -> bool:
         return task == len(self.tasks) - 1

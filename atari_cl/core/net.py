@@ -111,12 +111,6 @@ class MultiHeadNet(nn.Module):
         return torch.cat(self.logits(features, tasks), dim=1)
 
 
-def joined_error(logits: Sequence[Tensor], y: Tensor, task: Tensor) -> Tensor:
-    """The cross-entropy of one softmax over several heads, for labels `y` within each `task`."""
-    before = sum((task > index) * own.shape[1] for index, own in enumerate(logits))
-    return functional.cross_entropy(torch.cat(list(logits), dim=1), before + y)
-
-
 def full_precision(x: Tensor) -> AbstractContextManager[object]:
     """Heads stay in fp32: in bf16, rounding alone would move PPO's probability ratio."""
     device = x.device.type

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from atari_cl.core.method import NO_IMAGE, Phase
-from atari_cl.core.net import Net, Output
+from atari_cl.core.net import Net, Output, full_precision
 from atari_cl.tasks.images import Benchmark
 
 
@@ -57,7 +57,9 @@ class ImageSet:
     def take(self, indices: Tensor) -> ImageBatch:
         images, labels, tasks = self._samples.take(indices)
         index = None if self._index is None else self._index[indices]
-        return ImageBatch(self._prepare(images, self._augment), labels, tasks, self._error, index)
+        with full_precision(images):  # a hook may ask for batches in bf16, which would blur a crop
+            x = self._prepare(images, self._augment)
+        return ImageBatch(x, labels, tasks, self._error, index)
 
     def without_augmentation(self) -> "ImageSet":
         plain = copy(self)

@@ -7,6 +7,7 @@ from torch import Tensor
 from torch.optim import Optimizer
 
 from atari_cl.core.capture import Captured
+from atari_cl.core.hardware import mixed_precision
 from atari_cl.core.method import Batch, Data, Phase
 from atari_cl.core.step import Update
 
@@ -33,7 +34,8 @@ class Trainer:
             fixed_indices.copy_(indices)
             step()
         if self.phase.after_epoch:
-            self.phase.after_epoch(data, rate)
+            with mixed_precision(self.update.device, self.update.precision):
+                self.phase.after_epoch(data, rate)
 
     def restart_optimizer(self) -> None:
         """In place, so that a captured step goes on working."""

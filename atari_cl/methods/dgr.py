@@ -65,7 +65,7 @@ class DGR(Finetune):
 
     def _solver_loss(self, task: int, batch: Batch) -> Tensor:
         x = self._with_replay(task, batch.x)
-        y = batch.y + sum(old.outputs for old in self.tasks[:task])
+        y = self.labels(batch)
         if task:
             answers = self.former.joined_logits(self.former.trunk(x[len(y) :]), task)
             y = torch.cat([y, answers.argmax(dim=1)])

@@ -5,7 +5,6 @@ They train on those with each new task, over all classes seen, and distil from t
 
 from collections.abc import Sequence
 from functools import partial
-from itertools import accumulate
 from typing import NamedTuple, cast
 
 import torch
@@ -62,8 +61,6 @@ class ExemplarMethod(Finetune):
         self.former = make_net()
         drop_last_relu(self.net.trunk)
         drop_last_relu(self.former.trunk)
-        self.starts = [0, *accumulate(task.outputs for task in tasks)]  # each task's first class
-        self.offsets = nn.Buffer(torch.tensor(self.starts), persistent=False)
         self.memory = nn.Buffer(torch.full((self.starts[-1], settings.exemplars), NO_IMAGE))
 
     def loss(self, task: int, batch: Batch) -> Tensor:
@@ -88,10 +85,6 @@ class ExemplarMethod(Finetune):
 
     def classes(self, task: int) -> range:
         return range(self.starts[task], self.starts[task + 1])
-
-    def labels(self, batch: Batch) -> Tensor:
-        """Counted over the whole sequence."""
-        return batch.y + self.offsets[batch.task]
 
     def one_hot(self, batch: Batch, task: int) -> Tensor:
         seen = torch.arange(self.starts[task + 1], device=batch.y.device)

@@ -8,9 +8,9 @@ from functools import partial
 
 import torch
 from torch import Tensor
+from torch.nn.functional import cross_entropy
 
 from atari_cl.core.method import Batch, Data, Phase
-from atari_cl.core.net import joined_error
 from atari_cl.methods.finetune import Finetune
 
 
@@ -35,7 +35,7 @@ class Joint(Finetune):
     def _loss(self, latest: int, batch: Batch) -> Tensor:
         features, errors = self.net.trunk(batch.x), []
         if self.net.head(0).discrete:
-            return joined_error(self.net.logits(features, latest + 1), batch.y, batch.task)
+            return cross_entropy(self.net.joined_logits(features, latest + 1), self.labels(batch))
         # Every head sees every sample and a mask picks its own, so that all shapes are static.
         for task in range(latest + 1):
             head, own = self.net.head(task), batch.task == task

@@ -12,6 +12,7 @@ from torchvision import models
 from torchvision.models.resnet import BasicBlock
 
 from atari_cl.core.net import Trunk
+from atari_cl.nets.dropout import ByteDropout
 from atari_cl.nets.policy import FlattenChannelsLast
 
 Shape = Sequence[int]  # channels, height, width
@@ -30,10 +31,10 @@ def small(shape: Shape, fill: Fill) -> Trunk:
     layers: list[nn.Module] = []
     for width in 32, 64, 128:
         layers += _conv(channels, width, 3, padding=1) + _conv(width, width, 3, padding=1)
-        layers += [nn.MaxPool2d(2), nn.Dropout(0.25)]
+        layers += [nn.MaxPool2d(2), ByteDropout(0.25)]
         channels = width
     flat = channels * prod(side // 8 for side in sides)
-    return _staged([*layers, FlattenChannelsLast(), *_dense(flat, 256), nn.Dropout(0.5)])
+    return _staged([*layers, FlattenChannelsLast(), *_dense(flat, 256), ByteDropout(0.5)])
 
 
 def omniglot(shape: Shape, fill: Fill) -> Trunk:

@@ -45,7 +45,8 @@ class TransferCell(nn.Module):
     def forward(self, short: Tensor, long: Tensor) -> Tensor:
         shape = short.movedim(1, -1).shape
         short, long = (x.movedim(1, -1).reshape(shape[0], -1, shape[-1]) for x in (short, long))
-        pooled_short, pooled_long = short.mean(1, keepdim=True), long.mean(1, keepdim=True)
+        # Not `mean`, which on a CPU first copies a bf16 map to fp32.
+        pooled_short, pooled_long = (x.sum(1, keepdim=True) / x.shape[1] for x in (short, long))
         recalled = self.projection(long * self.attention(pooled_long).sigmoid()).relu()
         gate = self.gate(torch.cat([pooled_long, pooled_short], dim=2)).sigmoid()
         if self.training:
