@@ -12,6 +12,7 @@ def number(value: float | None, sign: str = "-", like: float | None = None) -> s
     """About three significant digits, or the decimals of `like`. A dash if undefined."""
     if value is None or not math.isfinite(value):
         return MISSING
+    value = round(float(value), 9)  # so that the order of a sum never decides a tie
     size = abs(value if like is None else like)
     decimals = 0 if size >= 100 else 1 if size >= 10 else 2
     return f"{value:{sign}z,.{decimals}f}".replace("-", "−")

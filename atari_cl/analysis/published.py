@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from atari_cl.records.names import game_key
 
-REFERENCE_SOURCE = "DQN Zoo (google-deepmind/dqn_zoo), no-op starts, 108,000-frame cap"
+REFERENCE_NAME = "DQN Zoo"
+REFERENCE_SOURCE = f"{REFERENCE_NAME} (google-deepmind/dqn_zoo), no-op starts, 108,000-frame cap"
 AFEC_SOURCE = "Wang et al., AFEC, NeurIPS 2021"
 CMN_SOURCE = "Peng et al., Cycled Memory Networks, 2021"
 

@@ -24,6 +24,10 @@ class Estimate(NamedTuple):
         """Half the width of the interval."""
         return float(margin(self.error, self.df, level))
 
+    def bounded(self) -> tuple[float, float, float]:
+        """The mean, and the low and the high end of its interval."""
+        return self.mean, self.mean - self.margin(), self.mean + self.margin()
+
     @property
     def t(self) -> float:
         with np.errstate(divide="ignore", invalid="ignore"):
@@ -33,6 +37,9 @@ class Estimate(NamedTuple):
     def p(self) -> float:
         """Two-sided, against a true value of zero."""
         return float(2 * stdtr(self.df, -abs(self.t)))
+
+
+UNKNOWN = Estimate(nan, nan, nan)
 
 
 def margin(error: ArrayLike, df: ArrayLike, level: float = LEVEL) -> NDArray[np.float64]:

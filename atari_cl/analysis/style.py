@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import matplotlib.style
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.font_manager import get_font_names
 from matplotlib.lines import Line2D
 
 # Okabe and Ito's palette, then Tol's, a brown and a violet. Fourteen hues cannot all differ for
@@ -32,12 +33,15 @@ _BORROWED = {
     **{"pnn": "afec-ewc", "lwf": "mas", "dgr": "afec-mas", "hnet": "ags-cl"},
     **{"icarl": "ewc", "lucir": "mas", "podnet": "si"},
     **{"afec-icarl": "afec-ewc", "afec-lucir": "afec-mas", "afec-podnet": "afec-si"},
+    **{"packnet": "afec-si", "clear": "si", "reset-distill": "pnc"},
 }
 
 WIDTH = 9.0  # inches
 SHADE = "#ececec"
 GUIDE = "#777777"
+_CJK_FONT = {"Noto Sans CJK JP"}.intersection(get_font_names())  # a missing one would be logged
 _SETTINGS: dict[str, Any] = {
+    "font.family": ["DejaVu Sans", *_CJK_FONT],
     "text.parse_math": False,  # so a logarithmic axis needs a plain tick formatter
     "font.size": 9,
     "axes.titlesize": 10,
@@ -51,13 +55,6 @@ _SETTINGS: dict[str, Any] = {
     "pdf.fonttype": 42,  # journals refuse Type 3 fonts
     "savefig.dpi": 200,
 }
-_LATEX = str.maketrans(
-    {character: "\\" + character for character in "&%$#_{}"}
-    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
-    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
-    | {"[": "{[}", "]": "{]}", "*": "{*}"}  # after a line break, these would be its arguments
-    | {"±": r"$\pm$", "−": "$-$", "×": r"$\times$", "λ": r"$\lambda$", "μ": r"$\mu$", "–": "--"}
-)
 
 
 class Look(NamedTuple):
@@ -158,7 +155,3 @@ def plot_text(text: str, limit: int = 40) -> str:
     if len(text) > limit:  # variants differ at the end
         text = f"{text[: limit // 2]}…{text[1 - (limit - limit // 2) :]}"
     return f" {text}" if text.startswith("_") else text  # a legend drops labels like `_a`
-
-
-def latex_text(text: str) -> str:
-    return one_line(text).translate(_LATEX)

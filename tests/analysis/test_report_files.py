@@ -66,7 +66,7 @@ def test_published_and_unfinished_curves_are_marked(page):
     assert "interrupted" in page.read_text()
 
 
-def test_a_reports_normaliser_serves_another_and_its_stale_files_go(tmp_path, capsys):
+def test_a_reports_normaliser_serves_another_and_its_stale_files_go(tmp_path, capsys, unrendered):
     baseline = write_scores(tmp_path / "baseline", [[1], [8]])
     ewc = write_scores(tmp_path / "ewc", [[1], [4]], agent="ewc")
     table = report([baseline]).with_name("a-normaliser.csv")
@@ -80,7 +80,7 @@ def test_a_reports_normaliser_serves_another_and_its_stale_files_go(tmp_path, ca
     assert (ewc / "report/mine.png").read_text() == "mine"
 
 
-def test_several_sequences_with_negative_scores_and_with_no_scores(tmp_path):
+def test_several_sequences_with_negative_scores_and_with_no_scores(tmp_path, unrendered):
     write_scores(tmp_path / "a", [[-500, -200], [-100, -200], [-400, -120]])
     (write_scores(tmp_path / "b", [[0], [0]], stop=0) / "evaluations.csv").unlink()
     out = report(tmp_path, out=tmp_path / "out").parent

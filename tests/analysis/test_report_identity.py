@@ -10,7 +10,7 @@ from analysis.run_folders import on_images, write_scores
 from analysis.test_report_scores import remarks, rows, scored
 
 from atari_cl.analysis.published import paper_table
-from atari_cl.analysis.report import published_acc, tables
+from atari_cl.analysis.report.exhibits import published_images
 
 CMN_TABLES = Path(__file__).parents[3] / "shared/data/scores/cmn_tables.csv"
 # Step 0, then the end of each task: with identity, and without.
@@ -42,6 +42,7 @@ def test_both_views_by_hand(tmp_path, task_identity, acc, af):
     assert (lwf["acc_with_identity"], lwf["acc_without_identity"]) == (65, 40)
     assert lwf["af_with_identity"] == (65 - 75) + (60 - 64)
     assert lwf["af_without_identity"] == (40 - 60) + (50 - 64)  # One knows only its own task
+    assert lwf["last_accuracy"] == (3 * 30 + 50) / 4
     assert lwf["average_incremental_accuracy"] == (80 + (3 * 30 + 50) / 4) / 2
     assert (lwf["acc"], lwf["af"], lwf["task_identity"]) == (acc, af, task_identity)
 
@@ -74,10 +75,8 @@ def test_an_agent_with_its_own_optimiser_stays_beside_the_others(tmp_path):
 def test_the_cmn_papers_figures_stand_beside_both_of_our_views(tmp_path):
     for agent in SCORES:
         write(tmp_path, agent)
-    (scores,) = scored(tmp_path)
-    assert not published_acc.obstacle(scores.section)
-    data = published_acc.beside_paper_table(scores, paper_table("cmn-cifar10-2"))
-    lwf = [row for row in tables.beside_paper_table(data).rows if row[1] == "lwf"]
+    (exhibit,) = published_images.exhibits(*scored(tmp_path))
+    lwf = [row for row in exhibit.table.rows if row[1] == "lwf"]
     assert [[row[0], *row[3:]] for row in lwf] == [
         ["ACC", "61.68", "65.0", "40.0"],
         ["FWT against scratch", "−11.40", "−4.00", "−14.0"],
@@ -91,10 +90,10 @@ def test_table_6_goes_by_the_number_of_phases(tmp_path, tasks, published):
     fields = on_images("incremental-cifar100", tasks=tasks) | {"agent": "icarl"}
     names = [str(task) for task in range(tasks)]
     write_scores(tmp_path / "run", [[50] * tasks] * (tasks + 1), names, **fields)
-    (scores,) = scored(tmp_path)
-    assert bool(published_acc.obstacle(scores.section)) == (published is None)
+    (exhibit,) = published_images.exhibits(*scored(tmp_path))
+    assert (exhibit.data is None) == (published is None)
     if published:
-        data = published_acc.beside_paper_table(scores, paper_table("incremental-cifar100"))
+        data = exhibit.data
         assert data[["published", "without_identity"]].to_numpy().tolist() == [[published, 50]]
 
 

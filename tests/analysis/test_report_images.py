@@ -11,7 +11,8 @@ from analysis.run_folders import on_images, simulate_images, write_scores
 from analysis.test_report_scores import FLAT, remarks, rows, scored
 
 from atari_cl.analysis.published import AFEC_SOURCE, accuracies
-from atari_cl.analysis.report import published_acc, report, tables
+from atari_cl.analysis.report import comparisons, report
+from atari_cl.analysis.report.exhibits import published_images
 from atari_cl.errors import InputError
 from atari_cl.records.run import Cost
 
@@ -52,7 +53,11 @@ def test_shuffled_seeds_are_pooled_by_place_and_set_against_the_same_seed(study)
 
 def test_agents_are_paired_on_the_seeds_that_they_share(study):
     write(study, "ewc", 2, bonus=-1)
-    pair = scored(study)[0].comparisons().query("first == 'naive' and second == 'ewc'").iloc[0]
+    pair = (
+        comparisons.all_pairs(scored(study)[0])
+        .query("first == 'naive' and second == 'ewc'")
+        .iloc[0]
+    )
     assert (pair["metric"], pair["test"], pair["difference"]) == ("acc", "paired, 2 seeds", 10)
     assert rows(study).loc["ewc", ""]["fwt_scratch"] == -5
     assert "different seeds" in remarks(study)
@@ -110,12 +115,11 @@ def test_published_acc_is_taken_after_the_same_number_of_tasks(tmp_path, count, 
     fields = on_images(tasks=count, precision="bf16", checkpoint_seconds=0)
     own = {"agent": "ewc", "method_settings": {"lambda": 7.0}}
     write_scores(tmp_path / "run", scores, list(map(str, range(count))), **own, **fields)
-    section = scored(tmp_path)[0].section
-    assert not published_acc.obstacle(section)
-    data = published_acc.beside_published(section)
+    (exhibit,) = published_images.exhibits(*scored(tmp_path))
+    data = exhibit.data
     assert data["published"].tolist() == published
     assert data["ours"].tolist() == [90, 80][: len(published)]
-    assert tables.beside_published_acc(data).rows[0][-1] == "lambda=7"
+    assert exhibit.table.rows[0][-1] == "lambda=7"
 
 
 @pytest.mark.parametrize(
@@ -133,7 +137,7 @@ def test_published_acc_is_taken_after_the_same_number_of_tasks(tmp_path, count, 
 )
 def test_another_protocol_gets_a_reason_and_no_comparison(tmp_path, agent, count, fields, reason):
     simulate_images(tmp_path / "run", count, agent, 0, **fields)
-    assert reason in published_acc.obstacle(scored(tmp_path)[0].section)
+    assert reason in published_images.obstacle(scored(tmp_path)[0].section)
 
 
 @pytest.mark.skipif(not TABLE_5.exists(), reason="the published table in ../shared is absent")
@@ -146,7 +150,7 @@ def test_the_packages_table_is_the_published_one():
         assert agents[names.get(row["agent"], row["agent"].lower())] == float(row["mean"])
 
 
-def test_the_page_speaks_of_accuracy_and_marks_what_is_published(tmp_path):
+def test_the_page_speaks_of_accuracy_and_marks_what_is_published(tmp_path, unrendered):
     fields = on_images("cifar10-regression")
     for agent, seed in ("ewc", 0), ("ewc", 1), ("naive", 0):
         simulate_images(tmp_path / f"{agent}{seed}", 2, agent, seed, evals=2, **fields)

@@ -6,17 +6,18 @@ import numpy as np
 import pytest
 from analysis.run_folders import write_run, write_scores
 
-from atari_cl.analysis.report import curves, replication, tables
-from atari_cl.analysis.report.normaliser import normalisers
-from atari_cl.analysis.report.notes import notes, stability_gaps
+from atari_cl.analysis.report import comparisons
+from atari_cl.analysis.report import score_runs as scored
+from atari_cl.analysis.report.exhibits import accumulated, inputs, published_games, standings
+from atari_cl.analysis.report.exhibits.transfer import stability_gaps
+from atari_cl.analysis.report.notes import notes
 from atari_cl.analysis.report.overlays import overlays
 from atari_cl.analysis.report.runs import load_run
-from atari_cl.analysis.report.scores import Scores
-from atari_cl.analysis.report.sections import sections_of
 from atari_cl.analysis.report.summary import summary
+from atari_cl.analysis.style import looks
 from atari_cl.errors import InputError
 from atari_cl.records.presets import load_sequence
-from atari_cl.records.run import Cost, find_runs
+from atari_cl.records.run import Cost
 
 # Step 0, then two evaluations per task. B is evaluated before its training in rows 0 and 2.
 FINETUNE = (
@@ -25,11 +26,6 @@ FINETUNE = (
 )
 EWC = [[0, 4], [12, 0], [6, 8], [9, 10], [5, 20]], [[0, 4], [4, 0], [14, 8], [9, 10], [15, 60]]
 FLAT = [[0, 0], [10, 0], [5, 20]]
-
-
-def scored(folder, normaliser=None):
-    sections = sections_of(map(load_run, find_runs([folder])))
-    return list(map(Scores, sections, normalisers(sections, normaliser)))
 
 
 def rows(folder, **options):
@@ -65,7 +61,7 @@ def test_summary_by_hand(study):
 
 
 def test_nar_counts_a_task_only_once_it_trains(study):
-    data = curves.sequence_data(scored(study)[0], "nar", {}).query("label == 'ewc'")
+    data = accumulated.curve_data(scored(study)[0], "nar", {}).query("label == 'ewc'")
     assert data["position"].tolist() == [0.5, 1, 1.5, 2]
     assert data["value"].tolist() == pytest.approx([0.8, 1, 0.9 + 0.25, 2])
 
@@ -85,10 +81,48 @@ def test_transfer_against_naive_and_joint(tmp_path):
 def test_agents_are_paired_only_where_a_seed_gave_them_the_same_first_task(study):
     for seed in 0, 1:
         write_scores(study / f"cmn{seed}", np.add(EWC[seed], 1), seed=seed, agent="cmn")
-    pairs = scored(study)[0].comparisons().set_index(["first", "second"])
+    pairs = comparisons.all_pairs(scored(study)[0]).set_index(["first", "second"])
     assert pairs["test"].tolist() == ["Welch", "Welch", "paired"]
     gap = pairs.loc["ewc", "finetune"]  # 1 − 0.95 and 3 − 1.45
     assert (gap["difference"], gap["high"]) == pytest.approx((0.8, 0.8 + 12.706 * 0.75), abs=1e-3)
+
+
+def test_standings_with_more_seeds_for_the_leaders_by_hand(tmp_path):
+    finals = {"finetune": [10], "naive": [18, 22], "clear": [20, 30, 40], "ewc": [19, 28, 37]}
+    phases = {"train": Cost(steps=1024), "importance": Cost(steps=6), "evaluation": Cost(steps=9)}
+    costs = {"phases": phases, "parameters": 1200, "stored_bytes": 2_500_000}
+    for agent, runs in finals.items():
+        for seed, final in enumerate(runs):
+            scores = [[0, 0], [10, 0], [0, final]]
+            write_scores(tmp_path / f"{agent}{seed}", scores, agent=agent, seed=seed, **costs)
+    (scores,) = scored(tmp_path)
+    assert scores.section.scale == "1,024 steps per task, protocol standard, 1 to 3 seeds"
+    table = standings.standings(scores)
+    assert [row[0] for row in table.rows] == ["clear", "ewc", "naive", "finetune"]
+    assert table.rows[1][3].split() == ["−0.20", "±", "0.25"]  # paired: 4.303 × 0.1 / √3
+    assert table.rows[0][-3:] == ["2,048", "1,200", "2.50"]
+    clear, naive = (rows(tmp_path).loc[agent, ""] for agent in ("clear", "naive"))
+    # Welch's error of clear − 1.5 naive is √(1/3 + 0.09), with 2.816 degrees of freedom.
+    assert clear["percent_of_naive"] == 150
+    assert clear["percent_of_naive_high"] == pytest.approx(150 + 3.304 * 32.53, abs=0.2)
+    assert naive["percent_of_naive"] == 100
+    assert isnan(naive["percent_of_naive_high"])
+
+
+def test_many_agents_get_their_final_intervals_beside_the_curves(study):
+    for agent, bonus in ("mas", 1), ("si", 2), ("cmn", 3):
+        write_scores(study / agent, np.add(EWC[1], bonus), agent=agent)
+    (scores,) = scored(study)
+    (nar,) = accumulated.exhibits(scores, looks(s.label for s in scores.ranked), {})
+    names = [label.get_text() for label in nar.figure.axes[1].get_yticklabels()]
+    assert names == ["cmn (1)", "si (1)", "mas (1)", "ewc (2)", "finetune (2)"]
+
+
+def test_random_play_gains_a_level_with_each_game(tmp_path):
+    write_scores(tmp_path / "a", [[0, 0], [1, 0], [0, 22]], ["Boxing", "Robotank"])
+    data = accumulated.curve_data(*scored(tmp_path), "nar", {}).query("kind == 'random play'")
+    assert data["position"].tolist() == [0, 1, 1, 2]
+    assert data["value"].tolist() == pytest.approx([0.1, 0.1, 0.2, 0.2])
 
 
 def test_repeating_episodes_narrows_no_interval_and_one_seed_gives_none(study, tmp_path):
@@ -147,7 +181,7 @@ def test_a_setting_that_a_study_varies_shares_the_section_and_is_named(study):
 
 def test_settings_come_from_the_records(tmp_path):
     write_scores(tmp_path / "a", FLAT, settings={"gamma": 0.5}, method_settings={"lambda": 7.0})
-    table = tables.settings(scored(tmp_path)[0].section).rows
+    table = inputs.settings(scored(tmp_path)[0].section).rows
     assert ["protocol", "gamma", "0.5"] in table
     assert ["finetune", "lambda", "7"] in table
 
@@ -161,7 +195,7 @@ def test_unfinished_runs_are_drawn_but_enter_no_mean(study):
     found = rows(study)
     assert found.loc[("ewc", ""), ["seeds", "nar", "unfinished"]].tolist() == [2, 2, 1]
     assert found.loc[("mas", ""), ["seeds", "unfinished"]].tolist() == [0, 1]
-    data = curves.sequence_data(scored(study)[0], "nar", {}).query("kind == 'unfinished run'")
+    data = accumulated.curve_data(scored(study)[0], "nar", {}).query("kind == 'unfinished run'")
     assert data["position"].tolist() == [0.5, 1, 1.5]
 
 
@@ -199,7 +233,7 @@ def test_cost_sets_extra_steps_apart(tmp_path):
     costs = {name: Cost(steps=steps, seconds=seconds) for name, (steps, seconds) in phases.items()}
     write_scores(tmp_path / "a", FLAT, phases=costs)
     found = rows(tmp_path).iloc[0]
-    assert found["training_steps":"minutes"].tolist() == [2048, 500, 900, 1.5]
+    assert found["environment_steps":"minutes"].tolist() == [2548, 2048, 500, 900, 1.5]
     assert isnan(found["peak_megabytes"])
 
 
@@ -213,7 +247,7 @@ def test_our_values_for_the_published_figures(tmp_path):
 
             fields = {"agent": agent, "seed": seed, "sequence": "atari-2"}
             write_run(tmp_path / f"{agent}{seed}", episodes, games, **fields)
-    figures = replication.beside_published(scored(tmp_path)[0])
+    figures = published_games.beside_published(scored(tmp_path)[0])
     assert figures["published"].tolist() == [50.55, 61.12, 1.44]
     np.testing.assert_allclose(figures["ours"], [50, np.nan, 2])
     assert figures["margin"][0] == pytest.approx(127.06, abs=0.01)  # of 40% and 60%

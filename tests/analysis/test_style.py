@@ -11,6 +11,7 @@ from matplotlib.colors import to_rgb
 
 from atari_cl.analysis import style
 from atari_cl.analysis.page import number
+from atari_cl.analysis.report.tables import Table, latex_text
 
 # Machado, Oliveira and Fernandes (2009), full severity, on linear RGB.
 PROTANOPIA = [[0.152, 1.053, -0.205], [0.115, 0.786, 0.099], [-0.004, -0.048, 1.052]]
@@ -59,7 +60,15 @@ def test_a_label_is_drawn_as_it_is_written_and_the_callers_settings_are_kept():
 @given(st.text("\\{}$&#%_^~<>[]*\n input"))
 def test_latex_text_holds_no_command_but_escapes(text):
     escapes = r"\\text[a-z]+\{\}|\\[&%$#_{}]|\{[\[\]*]\}"
-    assert set(re.sub(escapes, "", style.latex_text(text))) <= set(" input")
+    assert set(re.sub(escapes, "", latex_text(text))) <= set(" input")
+
+
+def test_a_name_stays_text_in_markdown():
+    table = Table(["Agent", "NAR"], [["a|<b>\n*c* lambda_e _d_", "1"]], range(1, 2))
+    assert table.markdown().splitlines()[1:] == [
+        "| --- | --: |",
+        r"| a\|\<b> \*c\* lambda_e \_d\_ | 1 |",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -75,6 +84,7 @@ def test_numbers_on_a_page(value, text):
     [
         "finetune naive joint ewc cmn pnn lwf dgr hnet",
         "finetune joint icarl lucir podnet afec-icarl afec-lucir afec-podnet",
+        "finetune naive ewc mas afec-ewc afec-mas cmn ags-cl packnet clear reset-distill",
     ],
 )
 def test_the_agents_of_one_experiment_keep_their_looks(family):

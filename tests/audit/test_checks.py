@@ -38,13 +38,15 @@ def test_only_the_odd_setting_is_flagged_on_the_first_task(simulation, rng):
     assert [f.variant for f in result.flags if f.check == "first-task"] == ["lambda=50000"]
 
 
-@pytest.mark.parametrize(("agent", "verdict"), [("ags-cl", "pass"), ("mas", "flag")])
-def test_only_an_agent_that_acts_on_the_first_task_may_lag(
-    simulation, rng, verdicts, agent, verdict
-):
-    study = simulation.study(rng, 5, TWO | {agent: (0.6, 0.8)})
-    simulation.scale(study, agent, "StarGunner", 0.4)
-    assert verdicts(audit_results(study), "first-task", agent=agent) == [verdict]
+@pytest.mark.parametrize(("ours", "flags"), [(False, {"mas"}), (True, {"mas", "clear"})])
+def test_only_an_agent_that_acts_on_the_first_task_may_lag(simulation, rng, ours, flags):
+    lagging = "mas", "ags-cl", "packnet", "reset-distill", "clear"
+    study = simulation.study(rng, 5, dict.fromkeys([*TWO, "si", *lagging], (0.6, 0.8)))
+    study.curves = [curve for curve in study.curves if curve.position == 0]
+    for agent in lagging:
+        simulation.scale(study, agent, "StarGunner", 0.4)
+    study.curves[0].settings = {"steps": "1"} if ours else {}
+    assert {f.agent for f in audit_results(study).flags if f.check == "first-task"} == flags
 
 
 def test_an_agent_that_transfers_may_beat_naive(simulation, rng):
@@ -96,6 +98,24 @@ def test_a_shared_first_task_does_not_excuse_a_copied_later_one(simulation, rng,
         original, copy = (simulation.runs(study, label, task)[0] for label in TWO)
         copy.scores = np.where(copy.inside, original.scores, copy.scores)
     assert verdicts(audit_results(study), "duplicate", task="Gopher") == ["flag"]
+
+
+@pytest.mark.parametrize(
+    ("agents", "task", "verdict"),
+    [
+        (("finetune", "packnet"), "StarGunner", "pass"),
+        (("naive", "reset-distill"), "Gopher", "pass"),
+        (("naive", "packnet"), "Gopher", "flag"),
+    ],
+)
+def test_one_seed_explains_a_training_that_parts_at_its_end(
+    simulation, rng, verdicts, agents, task, verdict
+):
+    study = simulation.study(rng, 1, dict.fromkeys(agents, (1, 0.9)))
+    original, copy = (simulation.runs(study, label, task)[0] for label in agents)
+    copy.scores = np.where(copy.inside, original.scores, copy.scores)
+    copy.scores[np.flatnonzero(copy.inside)[-1]] += 1
+    assert verdicts(audit_results(study), "duplicate") == [verdict]
 
 
 def test_a_run_that_stopped_early_is_named_and_not_compared(simulation, rng, verdicts):

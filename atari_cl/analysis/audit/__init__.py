@@ -1,6 +1,6 @@
 """Consistency checks on RL results, ours or anyone's. A flag means inconsistent, never fraud."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from atari_cl.analysis.audit import prepare
@@ -9,16 +9,11 @@ from atari_cl.analysis.audit.findings import Finding
 from atari_cl.analysis.audit.result import Audit
 from atari_cl.analysis.importers import Hints, Results, read_results
 from atari_cl.analysis.importers.numbers import DECIMALS
+from atari_cl.analysis.paths import Paths, as_paths
 from atari_cl.errors import InputError, unknown
 from atari_cl.records.presets import load_sequence
 
 __all__ = ["Audit", "Finding", "audit", "audit_results"]
-Paths = str | Path | Iterable[str | Path]
-
-
-def _paths(paths: Paths | None) -> list[Path]:
-    given = [paths] if isinstance(paths, str | Path) else paths or []
-    return [Path(path).expanduser() for path in given]
 
 
 def audit(
@@ -42,7 +37,7 @@ def audit(
 
     The arguments are the options of `atari-cl audit`.
     """
-    files, claims = _paths(files), _paths(claims)
+    files, claims = as_paths(files), as_paths(claims or ())
     if not files and not claims:
         raise InputError("give a result file or folder to audit, or --claims FILE")
     if decimal is not None and decimal not in DECIMALS:
@@ -51,9 +46,10 @@ def audit(
         raise InputError(f"--runs must be at least 1, not {runs}")
     order = load_sequence(sequence).tasks if sequence else []
     if out is not None:
+        out = Path(out).expanduser()
         from atari_cl.analysis.audit import output  # matplotlib loads only for a page
 
-        output.check_folder(Path(out))
+        output.check_folder(out)
     hints = Hints(columns or {}, tag, decimal)
     results = read_results([path for path in files if path not in claims], hints)
     for path in claims:

@@ -2,16 +2,19 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 from math import hypot, inf, isfinite, nan, sqrt
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from atari_cl.analysis.audit.findings import Dot, Dots, Verdict, shown
-from atari_cl.analysis.audit.study import Study, grouped
-from atari_cl.analysis.importers.model import Array, Claim
+from atari_cl.analysis.audit.study import Study
+from atari_cl.analysis.grouping import grouped
+from atari_cl.analysis.importers.model import Claim
+from atari_cl.analysis.metrics import Array
 from atari_cl.analysis.page import counted
-from atari_cl.analysis.statistics import Estimate, estimate, from_summary
+from atari_cl.analysis.statistics import UNKNOWN, Estimate, estimate, from_summary
 
 Moment = Literal["trained", "final"]
 _METRICS = {
@@ -70,26 +73,26 @@ class Level:
         return from_summary(self.mean, self.deviation, self.runs or 1)
 
 
+def _text(mean: float, runs: int | None) -> str:
+    return shown(mean) + (f" ({counted(runs, 'run')})" if runs else "")
+
+
 def levels(study: Study, task: str, moment: Moment) -> dict[str, Level]:
     """By label. Runs that failed to learn are left out: the `seeds` check reports them."""
     if study.claims:
         return _table_levels(study, task, moment)
     found = {}
     for label, series in study.series[task].items():
-        values = series.trained[~study.failed(series)]
+        learnt = ~study.failed(series)
+        values = series.trained[learnt]
         if moment == "final":
-            good = {
-                c for c, bad in zip(series.complete, study.failed(series), strict=True) if not bad
-            }
+            good = set(compress(series.complete, learnt))
             values = series.final[[curve in good for curve in series.ended]]
         if len(values):
             mean, runs = float(values.mean()), series.runs and len(values)
-            text = shown(mean) + (f" ({counted(runs, 'run')})" if runs else "")
-            level = Level(
-                series.agent, series.variant, task, UNITS[moment], mean, text, values, runs
-            )
-            level.slack = 2 * series.trained_jitter / sqrt(len(values))
-            found[label] = level
+            names = series.agent, series.variant, task, UNITS[moment]
+            slack = 2 * series.trained_jitter / sqrt(len(values))
+            found[label] = Level(*names, mean, _text(mean, runs), values, runs, slack=slack)
     return found
 
 
@@ -119,8 +122,7 @@ def merged(group: Sequence[Level], name: str) -> Level:
     values = np.unique(np.concatenate([level.values for level in group]))
     mean = float(values.mean() if len(values) else np.mean([level.mean for level in group]))
     runs = len(values) if len(values) and all(level.runs for level in group) else None
-    text = shown(mean) + (f" ({counted(runs, 'run')})" if runs else "")
-    slack = max(level.slack for level in group)
+    text, slack = _text(mean, runs), max(level.slack for level in group)
     return Level(name, "", group[0].task, group[0].unit, mean, text, values, runs, slack=slack)
 
 
@@ -143,7 +145,7 @@ def _seed_test(high: Level, low: Level, everyone: Iterable[Level]) -> Estimate:
         return Estimate(one.mean - other.mean, hypot(one.error, other.error), one.df + other.df)
     samples = {x.values.tobytes(): x.values for x in everyone if x.runs and len(x.values) > 1}
     if not samples or not (len(high.values) and len(low.values)):
-        return Estimate(nan, nan, nan)
+        return UNKNOWN
     knee = np.median(np.abs(np.concatenate(list(samples.values())))) / 4 or 1.0
     df = sum(len(values) - 1 for values in samples.values())
     squares = sum(np.arcsinh(x / knee).var() * len(x) for x in samples.values())

@@ -8,7 +8,7 @@ from atari_cl.analysis.audit import plots
 from atari_cl.analysis.audit.checks import CHECKS
 from atari_cl.analysis.audit.findings import Finding, Plot
 from atari_cl.analysis.audit.result import GENERATOR, Audit, tally
-from atari_cl.analysis.audit.study import grouped
+from atari_cl.analysis.grouping import grouped
 from atari_cl.analysis.importers.sources import AUDIT_FILE, FINDINGS_FILE
 from atari_cl.analysis.page import render_page
 from atari_cl.errors import InputError

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from atari_cl.analysis.audit.study import Study, grouped
+from atari_cl.analysis.audit.study import Study
+from atari_cl.analysis.grouping import grouped
 from atari_cl.analysis.importers.model import Claim, Curve, Named, Results
 from atari_cl.analysis.importers.names import agent_key, spelling, task_key
 from atari_cl.errors import InputError, unknown
@@ -16,7 +17,6 @@ from atari_cl.records.presets import load_sequence, preset_names
 _BASELINES = ("finetune", "sgd", "sequential", "baseline")
 _NAIVES = ("naive", "one", "scratch", "fromscratch")
 _NUMBERED = re.compile(r"(?:task[\s_]?)?(\d{1,3})", re.IGNORECASE)
-_SCRIPT = re.compile(r"[a-z][a-z0-9]*(?:_[a-z0-9]+){3,}")
 
 
 def rename(results: Results, names: Mapping[str, str]) -> None:
@@ -57,12 +57,6 @@ def _number(task: str) -> int | None:
 def _preset_tasks(sequence: str) -> list[str]:
     """Only a preset: a name inside a file must not make us open another file."""
     return load_sequence(sequence).tasks if sequence.lower() in preset_names("sequence") else []
-
-
-def same_agent(label: str) -> str:
-    """A key that is equal for two spellings of an agent, or two names of one script."""
-    script = _SCRIPT.search(label) if "/" in label or label.endswith(".py") else None
-    return agent_key(script[0] if script else label)
 
 
 def separate_runs(results: Results) -> None:

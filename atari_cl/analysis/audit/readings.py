@@ -7,18 +7,13 @@ import numpy as np
 from atari_cl.analysis import metrics
 from atari_cl.analysis.audit.series import Series
 from atari_cl.analysis.audit.study import Study
-from atari_cl.analysis.importers.model import Array, Claim
+from atari_cl.analysis.importers.model import Claim
 from atari_cl.analysis.importers.names import agent_key
+from atari_cl.analysis.metrics import Array
 
 Readings = dict[str, dict[str, float]]  # by name, then by seed
-# The readings that each kind of claim may mean start with one of these words.
-KINDS = {
-    "score": ("",),
-    "acc": ("",),
-    "final": ("last",),
-    "best": ("maximum",),
-    "trained": ("end",),
-}
+# The readings that each kind of claim may mean start with this word.
+_KINDS = {"score": "", "acc": "", "final": "last", "best": "maximum", "trained": "end"}
 _WINDOWS = (3, 5, 10, 100)
 
 
@@ -36,6 +31,10 @@ def matching(
             yield study, name
 
 
+def may_mean(claim: Claim, reading: str) -> bool:
+    return reading.startswith(_KINDS.get(claim.metric.partition("_")[0], ""))
+
+
 def series_of(study: Study, label: str, claim: Claim) -> Series | None:
     task = claim.task or (study.tasks[0] if len(study.tasks) == 1 else None)
     series = study.series.get(task or "", {}).get(label) if task is not None else None
@@ -46,7 +45,7 @@ def readings(study: Study, label: str, claim: Claim) -> Readings:
     """Empty where the curves cannot give the claim's metric."""
     kind, _, normalised = claim.metric.partition("_")
     series = series_of(study, label, claim)
-    if series and kind in KINDS and normalised in ("", "normalised"):
+    if series and kind in _KINDS and normalised in ("", "normalised"):
         scale = study.normaliser(series.task) if normalised and not study.normalised else 1.0
         return {
             name: {seed: value / scale for seed, value in runs.items()}

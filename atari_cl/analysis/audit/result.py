@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from atari_cl.analysis.audit.findings import VERDICTS, Finding
-from atari_cl.analysis.audit.study import Study, grouped
+from atari_cl.analysis.audit.study import Study
+from atari_cl.analysis.grouping import grouped
 from atari_cl.analysis.page import counted
 
 GENERATOR = "atari-cl audit"

@@ -7,7 +7,8 @@ from math import nan
 import numpy as np
 
 from atari_cl.analysis.audit.findings import Line, Lines
-from atari_cl.analysis.importers.model import Array, Curve
+from atari_cl.analysis.importers.model import Curve
+from atari_cl.analysis.metrics import Array
 
 _COMPLETE = 0.8  # of the longest run's training; a shorter run stopped early
 

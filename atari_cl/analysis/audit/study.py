@@ -1,35 +1,27 @@
 """Results that can be compared with each other: one sequence's curves, or one source's table."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from math import nan
-from typing import TypeVar
 
 import numpy as np
 
 from atari_cl.analysis import metrics
 from atari_cl.analysis.audit.series import Series
-from atari_cl.analysis.importers.model import Array, Claim, Curve
-from atari_cl.analysis.importers.names import agent_key, game_of
-from atari_cl.analysis.published import reference
+from atari_cl.analysis.grouping import grouped
+from atari_cl.analysis.importers.model import Claim, Curve
+from atari_cl.analysis.importers.names import agent_key, reference_of
+from atari_cl.analysis.metrics import Array
 
 # These give each task parameters of its own, and so cannot beat a whole fresh network by much.
 ISOLATING = ("ags-cl", "packnet", "hat", "supsup")
 # These do more than fine-tune on the first task.
-ACTING_FIRST = ("cmn", "pnc", "p&c", "hnet", "icarl", "lucir", "podnet", "clear", "reset-distill")
+ACTING_FIRST = ("cmn", "pnc", "p&c", "hnet", "icarl", "lucir", "podnet", "reset-distill")
+# Starting each task afresh, these may repeat each other's training under one seed.
+RESTARTING = ("naive", "cmn", "reset-distill")
 _FAILED = 0.15  # of the usual gain over an untrained network
 _LEARNT = 10  # points of accuracy above an untrained network; a smaller gain may be chance
-Item = TypeVar("Item")
-Key = TypeVar("Key", bound=Hashable)
-
-
-def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
-    groups: dict[Key, list[Item]] = defaultdict(list)
-    for item in items:
-        groups[key(item)].append(item)
-    return dict(groups)
 
 
 @dataclass(eq=False)
@@ -94,6 +86,8 @@ class Study:
 
     def acts_first(self, agent: str) -> bool:
         base = agent_key(agent).removeprefix("afec")
+        if base == "clear":  # as published it replays from the start; ours waits for task 2
+            return not any(curve.settings for curve in self.curves)
         return self.isolates(agent) or self.isolates(base) or base in map(agent_key, ACTING_FIRST)
 
     def normaliser(self, task: str, label: str | None = None) -> float:
@@ -123,7 +117,7 @@ class Study:
         before = [c.scores[c.steps < max(c.window[0], 1e-9)] for c in curves if c.window]
         if sum(map(len, before)):
             return float(np.concatenate(before).mean())
-        if not self.normalised and (published := reference(game_of(task) or "")):
+        if not self.normalised and (published := reference_of(task)):
             return published.random
         return 0.0 if before else float(np.median([curve.scores[0] for curve in curves]))
 

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-Array = NDArray[np.float64]
+from atari_cl.analysis.metrics import Array
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 from unicodedata import normalize
 
-from atari_cl.analysis.published import reference
+from atari_cl.analysis.published import Reference, reference
 from atari_cl.records.names import game_key
 
 _SEED = re.compile(r"(?<![a-z])(?:seed|run|trial)[\s_=:-]*(\d+)", re.IGNORECASE)
@@ -67,6 +67,10 @@ def game_of(task: str) -> str | None:
     """The key of the Atari game that a task's name holds, if any."""
     found = task if reference(task) else split_name(task).task
     return game_key(found) if reference(found) else None
+
+
+def reference_of(task: str) -> Reference | None:
+    return reference(game_of(task) or "")
 
 
 def spelling(name: str) -> str:

@@ -1,8 +1,8 @@
 """What a run's record adds to its scores: its protocol, its settings and its state."""
 
-from collections import defaultdict
 from pathlib import Path
 
+from atari_cl.analysis.grouping import groups
 from atari_cl.analysis.image_runs import pooled_tasks, scored_on
 from atari_cl.analysis.importers.model import Curve, Results
 from atari_cl.analysis.importers.table import clean
@@ -44,11 +44,8 @@ def _name_by_place(curves: list[Curve], record: RunRecord, folder: Path) -> None
 
 def tell_settings_apart(curves: list[Curve]) -> None:
     """Runs with one name and different settings are variants, not seeds of each other."""
-    namesakes: dict[tuple[str, ...], list[Curve]] = defaultdict(list)
-    for curve in curves:
-        if curve.settings:
-            namesakes[curve.sequence, curve.protocol, curve.label].append(curve)
-    for group in namesakes.values():
+    recorded = (curve for curve in curves if curve.settings)
+    for group in groups(recorded, lambda curve: (curve.sequence, curve.protocol, curve.label)):
         first = group[0].settings.items()
         keys = sorted({key for curve in group for key, _ in curve.settings.items() ^ first})
         for curve in group:

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from atari_cl.analysis.importers import numbers
-from atari_cl.analysis.importers.model import Array
 from atari_cl.analysis.importers.names import spelling
+from atari_cl.analysis.metrics import Array
 from atari_cl.errors import InputError
 
 _ESCAPED_FORMULA = re.compile(r"^'(?=[=+\-@])")

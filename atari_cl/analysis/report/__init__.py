@@ -1,12 +1,11 @@
 """`report`: run folders in; a page, figures and tables out."""
 
 import logging
-from collections.abc import Iterable
-from os import PathLike
 from pathlib import Path
 
 from atari_cl.analysis import style
 from atari_cl.analysis.page import counted, render_page
+from atari_cl.analysis.paths import AnyPath, Paths, as_paths
 from atari_cl.analysis.report import folder, summary
 from atari_cl.analysis.report.exhibit import Exhibit
 from atari_cl.analysis.report.exhibits import exhibits
@@ -20,16 +19,15 @@ from atari_cl.errors import InputError
 from atari_cl.records.run import find_runs
 
 PAGE, SUMMARY, RUNS = "index.html", "summary.csv", "runs.csv"
-AnyPath = str | PathLike[str]
 
 log = logging.getLogger(__name__)
 
 
 def report(
-    dirs: AnyPath | Iterable[AnyPath],
+    dirs: Paths,
     *,
     normaliser: AnyPath | None = None,
-    published: AnyPath | Iterable[AnyPath] = (),
+    published: Paths = (),
     out: AnyPath | None = None,
 ) -> Path:
     """Report every run at or below `dirs`, and return the path of the page.
@@ -38,18 +36,16 @@ def report(
     `published` are digitised NAR curves to draw beside ours. `out` is by default `report` inside
     a single folder, or in the working directory for several.
     """
-    folders = _paths(dirs)
+    folders = as_paths(dirs)
     if not folders:
         raise InputError("report needs a folder of runs")
-    run_folders = find_runs(folders)
     default = (folders[0] if len(folders) == 1 else Path()) / "report"
     out = Path(out).expanduser() if out else default
     folder.claim(out, (PAGE, SUMMARY, RUNS))
 
-    sections = sections_of(map(load_run, run_folders))
-    given = Path(normaliser).expanduser() if normaliser else None
-    scored = list(map(Scores, sections, normalisers(sections, given)))
-    curves = overlays(scored, _paths(published))
+    scored = score_runs(folders, normaliser)
+    sections = [scores.section for scores in scored]
+    curves = overlays(scored, as_paths(published))
     labels = [series.label for section in sections for series in section.series]
     looks = style.looks([*labels, *(label for each in curves for label in each)])
 
@@ -74,9 +70,11 @@ def report(
     return out / PAGE
 
 
-def _paths(given: AnyPath | Iterable[AnyPath]) -> list[Path]:
-    several = [given] if isinstance(given, str | PathLike) else given
-    return [Path(path).expanduser() for path in several]
+def score_runs(dirs: Paths, normaliser: AnyPath | None = None) -> list[Scores]:
+    """The numbers of a report, with nothing drawn: one `Scores` for each of its sections."""
+    sections = sections_of(map(load_run, find_runs(as_paths(dirs))))
+    given = Path(normaliser).expanduser() if normaliser else None
+    return list(map(Scores, sections, normalisers(sections, given)))
 
 
 def _saved(exhibit: Exhibit, stem: str, files: dict[str, bytes]) -> Exhibit:

@@ -1,6 +1,6 @@
-"""Curves over the sequence: NAR or ACC, and each task's own score."""
+"""Lines over the sequence: their data as a table, how they are drawn, and their axes."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,21 +12,13 @@ from numpy.typing import ArrayLike
 
 from atari_cl.analysis import statistics
 from atari_cl.analysis.metrics import Array
-from atari_cl.analysis.report.panels import grid
 from atari_cl.analysis.report.runs import Run
-from atari_cl.analysis.report.scores import Scores
 from atari_cl.analysis.report.sections import Section
-from atari_cl.analysis.style import GUIDE, SHADE, Look, add_legend, new_figure, plot_text
+from atari_cl.analysis.style import SHADE, Look, add_legend, plot_text
 
 MEAN, UNFINISHED, PUBLISHED = "mean", "unfinished run", "published"
-_AXIS_TITLES = {
-    "nar": "Normalized accumulated reward",
-    "nar_above_random": "NAR above random",
-    "acc": "ACC on the tasks so far, %",
-}
 _MOST_NAMED_TASKS = 10
-_MOST_MARKERS = 8
-MOST_BANDS = 4  # in a task's own panel; more would hide the lines
+MOST_BANDS = 4  # more would hide the lines
 
 
 def band(
@@ -40,12 +32,18 @@ def band(
     return head | {"value": mean, "low": mean - margin, "high": mean + margin}
 
 
-def about_lines(section: Section, banded: bool = True) -> str:
+def has_bands(section: Section) -> bool:
+    return len(section.finished) <= MOST_BANDS
+
+
+def about_lines(section: Section, banded: bool) -> str:
     text = "A line is the mean over seeds" + (
-        ", and its band the 95% t interval, which one seed does not give."
+        ", and its band the 95% t interval."
         if banded
         else "; the CSV file has the 95% t intervals."
     )
+    if all(len(series.finished) < 2 for series in section.series):
+        text = "A line is one seed, which gives no interval."
     if any(series.unfinished for series in section.series):
         text += " A thin line that ends in × is one unfinished run."
     return text
@@ -65,30 +63,8 @@ def table(section: Section, values: Callable[[Run], Array]) -> pd.DataFrame:
     return pd.concat(map(pd.DataFrame, _curves(section, values))).dropna(subset="value")
 
 
-def sequence_data(scores: Scores, metric: str, published: dict[str, Array]) -> pd.DataFrame:
-    ours = table(scores.section, lambda run: scores.accumulated(run.seen, metric))
-    theirs = [
-        pd.DataFrame(points, columns=["position", "value"]).assign(
-            label=label, kind=PUBLISHED, run=""
-        )
-        for label, points in published.items()
-    ]
-    return pd.concat([ours, *theirs]).astype({"seeds": "Int64"})
-
-
-def task_data(section: Section) -> pd.DataFrame:
-    def of_task(i: int, task: str) -> pd.DataFrame:
-        rows = table(section, lambda run: run.scores[:, i])
-        # A later task's score at step 0 is far from the rest of its curve.
-        rows = rows[rows["position"] > i if section.images else rows["position"] >= i]
-        rows.insert(0, "task", task)
-        return rows
-
-    return pd.concat(of_task(i, task) for i, task in enumerate(section.tasks))
-
-
 def draw(
-    axes: Axes, data: pd.DataFrame, looks: dict[str, Look], markers: int, banded: bool = True
+    axes: Axes, data: pd.DataFrame, looks: dict[str, Look], markers: int, banded: bool
 ) -> None:
     columns = data[["position", "value", "low", "high"]].to_numpy(float)
     groups = data.groupby(["label", "kind", "run"], sort=False).indices
@@ -127,16 +103,22 @@ def legend(figure: Figure, data: pd.DataFrame, looks: dict[str, Look]) -> None:
     add_legend(figure, entries, hollow=set(data.loc[data["kind"] == PUBLISHED, "label"]))
 
 
-def _task_axis(axes: Axes, tasks: list[str], first: int = 0, named: bool = False) -> None:
-    """Task i is labelled in the middle of its training."""
-    shown = range(first, len(tasks), -(-(len(tasks) - first) // (20 if named else 8)))
-    labels = [str(i + 1) for i in shown]
-    if named and len(tasks) <= _MOST_NAMED_TASKS:
-        labels = [f"{i + 1}\n{plot_text(tasks[i], 110 // len(tasks))}" for i in shown]
-    axes.set_xticks([i + 0.5 for i in shown], labels)
+def task_axis(
+    axes: Axes, count: int, first: int = 0, names: Sequence[str] = (), room: int = 0
+) -> None:
+    """Task i is labelled in the middle of its training. `room` is the axis' width in letters."""
+    shown = range(first, count, -(-(count - first) // (20 if names else 8)))
+    middles = [i + 0.5 for i in shown]
+    if not 0 < len(names) <= _MOST_NAMED_TASKS:
+        axes.set_xticks(middles, [str(i + 1) for i in shown])
+    elif max(map(len, names)) <= room // count:
+        axes.set_xticks(middles, map(plot_text, names))
+    else:
+        labels = [plot_text(name, 20) for name in names]
+        axes.set_xticks(middles, labels, rotation=25, rotation_mode="anchor", ha="right")
     axes.tick_params(axis="x", length=0)
-    room = 0.01 * (len(tasks) - first)
-    axes.set_xlim(first - room, len(tasks) + room)
+    margin = 0.01 * (count - first)
+    axes.set_xlim(first - margin, count + margin)
 
 
 def trained_axis(axes: Axes, first: float, last: int, most_ticks: int) -> None:
@@ -149,52 +131,8 @@ def trained_axis(axes: Axes, first: float, last: int, most_ticks: int) -> None:
     axes.set_axisbelow(True)
 
 
-def sequence_figure(
-    scores: Scores, metric: str, data: pd.DataFrame, looks: dict[str, Look]
-) -> Figure:
-    section = scores.section
-    figure = new_figure(4.4)
-    axes = figure.subplots()
-    if section.images:
-        trained_axis(axes, 1, len(section.tasks), 12)
-        axes.set_xlabel("Tasks trained")
-    else:
-        for boundary in range(1, len(section.tasks)):
-            axes.axvline(boundary, color="#cccccc", linewidth=0.7, zorder=0)
-        axes.plot([0, len(section.tasks)], [0, 0], color="#cccccc", linewidth=0.7, zorder=0)
-        _task_axis(axes, section.tasks, named=True)
-        axes.set_xlabel("Task")
-    draw(axes, data, looks, _MOST_MARKERS)
-    axes.set(title=plot_text(section.title, 90), ylabel=_AXIS_TITLES[metric])
-    legend(figure, data, looks)
-    return figure
-
-
-def task_figure(scores: Scores, data: pd.DataFrame, looks: dict[str, Look]) -> Figure:
-    tasks, images = scores.section.tasks, scores.section.images
-    columns = 2 if len(tasks) <= 8 else 3 if len(tasks) <= 15 else 4
-    banded = len(scores.section.finished) <= MOST_BANDS
-    figure, panels = grid(len(tasks), columns, row_height=2.1 if columns < 4 else 1.6)
-    for i, (task, axes) in enumerate(zip(tasks, panels, strict=True)):
-        if scores.normaliser:
-            best = scores.normaliser.scores[i]
-            axes.plot([i, len(tasks)], [best, best], color=GUIDE, linewidth=0.7)
-        own = data[data["task"] == task]
-        draw(axes, own, looks, 3 if columns < 4 else 1, banded)
-        if images:
-            trained_axis(axes, min([i + 1, *own["position"]]), len(tasks), 5)
-        else:
-            axes.axvspan(i, i + 1, color=SHADE, linewidth=0, zorder=0)
-            _task_axis(axes, tasks, first=i)
-        axes.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10], min_n_ticks=3))
-        axes.set_title(task if images else f"{i + 1}. {plot_text(task, 72 // columns)}", y=1)
-    if images:  # one scale, so that the panels compare
-        low, high = data["value"].min(), data["value"].max()
-        room = max(1, 0.06 * (high - low))
-        for axes in panels:
-            axes.set_ylim(low - room, high + room)
-    figure.supylabel(f"{scores.unit.capitalize()}, %" if images else "Raw score", fontsize="medium")
-    for axes in panels[-columns:]:
-        axes.set_xlabel("Tasks trained" if images else "Task in training")
-    legend(figure, data, looks)
-    return figure
+def common_limits(data: pd.DataFrame) -> tuple[float, float]:
+    """One scale for panels of accuracies, so that they compare."""
+    low, high = data["value"].min(), data["value"].max()
+    room = max(1, 0.06 * (high - low))
+    return low - room, high + room

@@ -26,5 +26,5 @@ def interval_exhibit(
 ) -> Exhibit:
     """Each agent's estimate of each metric, as a figure and as a table."""
     data = panels.interval_data(scores, metrics)
-    figure, table = panels.interval_figure(data, looks), tables.estimates(scores, metrics)
+    figure, table = panels.interval_figure(data, looks), tables.of_metrics(scores, metrics)
     return Exhibit(name, title, caption, data, figure, table)

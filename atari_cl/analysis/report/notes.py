@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 import numpy as np
-from numpy.typing import NDArray
 
 from atari_cl.analysis.metrics import ratio
 from atari_cl.analysis.page import counted
@@ -32,10 +31,6 @@ def notes(scores: Scores) -> Iterator[str]:
         )
 
 
-def named(tasks: list[str], chosen: NDArray[np.bool_]) -> str:
-    return ", ".join(task for task, keep in zip(tasks, chosen, strict=True) if keep)
-
-
 def _about_images(section: Section) -> Iterator[str]:
     if section.on_validation:
         yield "These are validation scores, for choosing settings. They are no test results."
@@ -54,30 +49,18 @@ def _about_normaliser(section: Section, normaliser: Normaliser) -> Iterator[str]
         yield "NAR is undefined, because the normaliser is not positive on any task."
     elif not defined.all():
         yield (
-            f"The normaliser is not positive on {named(section.tasks, ~defined)}, so the "
+            f"The normaliser is not positive on {section.named(~defined)}, so the "
             "normalised reward is undefined there. NAR, plasticity, forgetting and transfer "
-            f"cover {named(section.tasks, defined)}."
+            f"cover {section.named(defined)}."
         )
     if (unlearnt := normaliser.scores <= normaliser.random).any():
         yield (
-            f"The normaliser is no better than random play on {named(section.tasks, unlearnt)}. "
+            f"The normaliser is no better than random play on {section.named(unlearnt)}. "
             "A ratio to it says little there, and NAR above random leaves it out."
         )
     finals = [ratio(series.matrix[-1], normaliser.scores) for series in section.finished]
     if finals and (outsized := np.abs(finals).max(axis=0) > _OUTSIZED).any():
         yield (
             f"An agent ends with a normalised reward beyond ±{_OUTSIZED} on "
-            f"{named(section.tasks, outsized)}, which may outweigh the other tasks in its NAR."
+            f"{section.named(outsized)}, which may outweigh the other tasks in its NAR."
         )
-
-
-def stability_gaps(section: Section) -> str:
-    """The ratios that stability leaves out."""
-    runs = [run for series in section.finished for run in series.finished]
-    gaps = np.sum([run.matrix.diagonal() <= 0 for run in runs], axis=0)[:-1]
-    left_out = ", ".join(
-        f"{task} in {count} of {counted(len(runs), 'run')}"
-        for task, count in zip(section.tasks, gaps, strict=False)
-        if count
-    )
-    return left_out and f" It leaves out a task whose score was not positive then: {left_out}."

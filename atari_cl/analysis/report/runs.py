@@ -1,6 +1,8 @@
 """A run folder as arrays: the mean score of each evaluation on each task."""
 
 import io
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -87,32 +89,33 @@ class Run:
         return self.scores[0] if self.steps[0] == 0 else np.full(len(self.record.tasks), np.nan)
 
 
-def load_run(folder: Path) -> Run:
+@contextmanager
+def reading_record(path: Path) -> Iterator[None]:
+    """Refuse a table of a run that is too large, and name it in any fault found inside."""
     try:
-        record = read_run(folder)
-        if not record.tasks or len(set(record.tasks)) < len(record.tasks):
-            raise InputError(f"{folder / RUN_FILE} must list each of its tasks once")
-        return _with_scores(folder, record)
+        if path.exists() and path.stat().st_size > MAX_BYTES:
+            raise ValueError(f"it is larger than the limit of {MAX_BYTES:,} bytes")
+        yield
     except OSError as error:
-        raise InputError(f"{error.filename}: {error.strerror}") from None
-
-
-def _with_scores(folder: Path, record: RunRecord) -> Run:
-    path = folder / EVALUATIONS_FILE
-    try:
-        rows = _read_rows(path, record.state == "finished")
-        run = _averaged(folder, record, rows)
-        return _whole_evaluations(run)
+        raise InputError(f"{path}: {error.strerror}") from None
     except (ValueError, OverflowError) as error:
         raise InputError(f"{path} is damaged or was edited: {error}") from None
 
 
+def load_run(folder: Path) -> Run:
+    try:
+        record = read_run(folder)
+    except OSError as error:
+        raise InputError(f"{error.filename}: {error.strerror}") from None
+    if not record.tasks or len(set(record.tasks)) < len(record.tasks):
+        raise InputError(f"{folder / RUN_FILE} must list each of its tasks once")
+    with reading_record(path := folder / EVALUATIONS_FILE):
+        rows = _read_rows(path, record.state == "finished")
+        return _whole_evaluations(_averaged(folder, record, rows))
+
+
 def _read_rows(path: Path, finished: bool) -> pd.DataFrame:
-    content = b""
-    if finished or path.exists():
-        if path.stat().st_size > MAX_BYTES:
-            raise ValueError(f"it is larger than the limit of {MAX_BYTES:,} bytes")
-        content = path.read_bytes()
+    content = path.read_bytes() if finished or path.exists() else b""
     if not finished:  # its last line may be cut off
         content = content.rpartition(b"\n")[0] or ",".join(_COLUMNS).encode()
     rows = pd.read_csv(io.BytesIO(content), dtype=_COLUMNS, na_filter=False)

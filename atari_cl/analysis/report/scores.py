@@ -1,9 +1,8 @@
-"""Each finished run's metrics, and the estimates and comparisons that follow from them."""
+"""Each finished run's metrics, and each agent's estimates of them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations
 from math import nan
 
 import numpy as np
@@ -12,61 +11,13 @@ import pandas as pd
 from atari_cl.analysis import metrics, statistics
 from atari_cl.analysis.metrics import Array
 from atari_cl.analysis.published import reference
+from atari_cl.analysis.report.columns import FINAL, OF_GAMES, OF_IMAGES
 from atari_cl.analysis.report.normaliser import Normaliser
 from atari_cl.analysis.report.runs import Run
 from atari_cl.analysis.report.sections import Section, Series
 from atari_cl.analysis.statistics import Estimate
 from atari_cl.records.evaluations import VIEWS, WITH_IDENTITY, WITHOUT_IDENTITY
 from atari_cl.records.presets import JOINT, ONE
-
-FINAL = {
-    "acc": "ACC",
-    "nar": "NAR",
-    "nar_above_random": "NAR above random",
-    "mean_score": "Mean raw score",
-    "human_mean": "Human-normalised mean",
-    "human_median": "Human-normalised median",
-    "human_iqm": "Human-normalised IQM",
-}
-VIEW_TITLES = {WITH_IDENTITY: "with task identity", WITHOUT_IDENTITY: "without task identity"}
-IDENTITY = {
-    "acc_with_identity": "ACC with identity",
-    "acc_without_identity": "ACC without identity",
-    "average_incremental_accuracy": "Average incremental accuracy",
-    "af_with_identity": "AF with identity",
-    "af_without_identity": "AF without identity",
-}
-BALANCE = {"plasticity": "Plasticity", "stability": "Stability"}
-TRANSFER = {
-    "forgetting": "Forgetting",
-    "bwt": "BWT",
-    "fwt_untrained": "FWT against untrained",
-    "fwt_scratch": "FWT against scratch",
-    "af": "AF",
-}
-COST = {
-    "training_steps": "Training steps",
-    "extra_steps": "Extra steps",
-    "evaluation_steps": "Evaluation steps",
-    "epochs": "Epochs",
-    "extra_epochs": "Extra epochs",
-    "importance_passes": "Importance passes",
-    "images_scored": "Images scored",
-    "minutes": "Minutes",
-    "peak_megabytes": "Peak memory, MB",
-    "stored_megabytes": "Stored, MB",
-    "parameters": "Parameters",
-}
-SIZE = {
-    "test_parameters": "Test parameters",
-    "training_parameters": "Training parameters",
-    "iteration_time": "Iteration time",
-}
-TITLES = FINAL | IDENTITY | BALANCE | TRANSFER | COST | SIZE
-_OF_IMAGES = {"acc", *IDENTITY, "epochs", "extra_epochs", "importance_passes", "images_scored"}
-_OF_IMAGES |= {"iteration_time"}
-_OF_BOTH = {*TRANSFER, "minutes", "peak_megabytes", "stored_megabytes", "parameters"}
-_OF_BOTH |= {"test_parameters", "training_parameters"}
 
 
 @dataclass
@@ -86,8 +37,7 @@ class Scores:
     @property
     def columns(self) -> list[str]:
         """The metrics that apply to this section's kind of task."""
-        images = bool(self.section.images)
-        return [m for m in TITLES if m in _OF_BOTH or (m in _OF_IMAGES) == images]
+        return OF_IMAGES if self.section.images else OF_GAMES
 
     def in_units(self, scores: Array) -> Array:
         """Normalised rewards where there are any, else raw scores."""
@@ -130,15 +80,20 @@ class Scores:
             for series, runs in self.per_run.items()
         }
 
-    def defined(self, group: dict[str, str]) -> list[str]:
+    def defined(self, group: Iterable[str]) -> list[str]:
         """The metrics of a group that have a value for some agent."""
         found = self.estimates.values()
-        own = (metric for metric in self.columns if metric in group)
+        own = (metric for metric in group if metric in self.columns)
         return [metric for metric in own if any(np.isfinite(e[metric].mean) for e in found)]
 
-    @property
+    @cached_property
     def headline(self) -> str:
         return self.defined(FINAL)[0]
+
+    @cached_property
+    def ranked(self) -> list[Series]:
+        """The agents that have a finished run, from the best on the headline metric down."""
+        return sorted(self.estimates, key=lambda s: -self.estimates[s][self.headline].mean)
 
     @cached_property
     def human(self) -> Array:
@@ -152,6 +107,7 @@ class Scores:
         if view == WITHOUT_IDENTITY:
             average = metrics.average_incremental_accuracy(matrix, run.images)
             values["average_incremental_accuracy"] = average
+            values["last_accuracy"] = float(metrics.pooled(matrix[-1], run.images))
         return values
 
     def _metrics(self, series: Series, run: Run) -> dict[str, float]:
@@ -192,46 +148,6 @@ class Scores:
                 values["af"] = metrics.anterograde_forgetting(matrix, together, scratch)
         return values
 
-    def comparisons(self) -> pd.DataFrame:
-        """Every pair of agents on the headline metric, the higher one first."""
-        pairs = pd.DataFrame(self._compared())
-        return pairs.assign(p_holm=statistics.holm(pairs["p"])) if len(pairs) else pairs
-
-    def _compared(self) -> Iterator[dict[str, object]]:
-        metric = self.headline
-        ranked = sorted(self.per_run, key=lambda series: -self.estimates[series][metric].mean)
-        for first, second in combinations(ranked, 2):
-            test, gap = self._tested(first, second)
-            higher, lower = (second, first) if gap.mean < 0 else (first, second)
-            gap = gap._replace(mean=abs(gap.mean))  # a subset of the seeds may reverse the order
-            yield {
-                "first": higher.label,
-                "second": lower.label,
-                "metric": metric,
-                "test": test,
-                "difference": gap.mean,
-                "low": gap.mean - gap.margin(),
-                "high": gap.mean + gap.margin(),
-                "p": gap.p,
-            }
-
-    def _tested(self, first: Series, second: Series) -> tuple[str, Estimate]:
-        metric = self.headline
-        ours, theirs = (self.per_run[series][metric] for series in (first, second))
-        shared = ours.index.intersection(theirs.index)
-        if len(shared) > 1 if self.section.images else _share_first_task(first, second):
-            every = len(shared) == len(ours) == len(theirs)
-            test = "paired" if every else f"paired, {len(shared)} seeds"
-            return test, statistics.paired(ours[shared], theirs[shared])
-        return "Welch", statistics.welch(*(self.estimates[s][metric] for s in (first, second)))
-
-
-def _share_first_task(first: Series, second: Series) -> bool:
-    def outcomes(series: Series) -> list[tuple[int, float]]:
-        return [(run.record.seed, run.matrix[0, 0]) for run in series.finished]
-
-    return outcomes(first) == outcomes(second)
-
 
 def _cost(run: Run) -> dict[str, float]:
     """A record holds 0 for what it did not measure."""
@@ -255,5 +171,7 @@ def _cost(run: Run) -> dict[str, float]:
         if record.data:
             values["importance_passes"] = steps.pop("importance", 0)
         values[extra] = max(0, sum(steps.values()) - values[training])
+        if not record.data:
+            values["environment_steps"] = values[training] + values[extra]
         values["minutes"] = sum(cost.seconds for cost in record.phases.values()) / 60
     return values

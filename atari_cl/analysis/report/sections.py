@@ -5,12 +5,14 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property, reduce
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
+from atari_cl.analysis.grouping import groups
 from atari_cl.analysis.image_runs import pooled_tasks, scored_on
 from atari_cl.analysis.metrics import Array
+from atari_cl.analysis.page import counted
 from atari_cl.analysis.report.differences import differing, frozen, spelled
 from atari_cl.analysis.report.runs import Run
 from atari_cl.records.run import ImageData
@@ -19,8 +21,6 @@ from atari_cl.records.settings import BOOKKEEPING
 BASELINE = "finetune"
 _POOLABLE = BOOKKEEPING | {"precision", "grad_cam"}
 _UNUSED_BY_BASELINE = {"importance_rollouts", "importance_steps"}
-
-Item = TypeVar("Item")
 
 
 @dataclass(eq=False)
@@ -106,6 +106,21 @@ class Section:
     def finished(self) -> list[Series]:
         return [series for series in self.series if series.finished]
 
+    @property
+    def scale(self) -> str:
+        """How large the experiment is, in the words that label its figure."""
+        length = self.series[0].runs[0].record.total_steps // len(self.tasks)
+        words = [counted(length, "epoch" if self.images else "step") + " per task"]
+        words.append(f"protocol {self.protocol}")
+        if seeds := [len(series.finished) for series in self.finished]:
+            fewest = f"{min(seeds)} to " * (min(seeds) < max(seeds))
+            words.append(fewest + counted(max(seeds), "seed"))
+        return ", ".join(words)
+
+    def named(self, chosen: Iterable[object]) -> str:
+        """The tasks for which `chosen` is true."""
+        return ", ".join(task for task, keep in zip(self.tasks, chosen, strict=True) if keep)
+
     def agent(self, name: str, like: Series | None = None) -> Series | None:
         """The finished series that stands for an agent.
 
@@ -123,13 +138,6 @@ class Section:
 def protocol_settings(run: Run) -> dict[str, Any]:
     settings = run.record.settings | scored_on(run.record)
     return {key: value for key, value in settings.items() if key not in _POOLABLE}
-
-
-def grouped(items: Iterable[Item], key: Callable[[Item], Hashable]) -> list[list[Item]]:
-    groups = defaultdict(list)
-    for item in items:
-        groups[key(item)].append(item)
-    return list(groups.values())
 
 
 def _natural(text: str) -> list[str | int]:
@@ -165,8 +173,8 @@ def _series(runs: list[Run]) -> list[Series]:
     variants = {run: run.record.variant for run in runs}
     notes: dict[Run, list[str]] = defaultdict(list)
     while True:  # a longer variant may now be another run's
-        namesakes = grouped(runs, lambda run: (run.record.agent, variants[run]))
-        splits = (grouped(group, lambda run: frozen(_identity(run))) for group in namesakes)
+        namesakes = groups(runs, lambda run: (run.record.agent, variants[run]))
+        splits = (groups(group, lambda run: frozen(_identity(run))) for group in namesakes)
         pools = next((pools for pools in splits if len(pools) > 1), None)
         if pools is None:
             return [_pooled(pool, variants[pool[0]], notes[pool[0]]) for pool in namesakes]
@@ -182,7 +190,7 @@ def _series(runs: list[Run]) -> list[Series]:
 def _pooled(pool: list[Run], variant: str, notes: list[str]) -> Series:
     series = Series(pool[0].record.agent, variant, [], notes)
     pool = sorted(pool, key=lambda run: (run.record.seed, not run.finished, -run.record.step))
-    for kept, *repeats in grouped(pool, lambda run: run.record.seed):
+    for kept, *repeats in groups(pool, lambda run: run.record.seed):
         series.runs.append(kept)
         series.notes += [
             f"{run.folder} is left out: it repeats seed {run.record.seed} of {kept.folder}."
@@ -242,10 +250,10 @@ def _sections(cohort: list[Series]) -> list[Section]:
 
 def sections_of(runs: Iterable[Run]) -> list[Section]:
     sections = []
-    by_sequence = grouped(runs, lambda run: run.record.sequence)
+    by_sequence = groups(runs, lambda run: run.record.sequence)
     for same_name in sorted(by_sequence, key=lambda runs: _natural(runs[0].record.sequence)):
         series = sorted(_series(same_name), key=lambda s: _natural(s.label))
-        cohorts = grouped(series, _cohort)
+        cohorts = groups(series, _cohort)
         found = [section for cohort in cohorts for section in _sections(cohort)]
         settings = [{"tasks": section.tasks} | section.settings for section in found]
         extras = _names_apart([section.series[0].runs[0] for section in found], settings)

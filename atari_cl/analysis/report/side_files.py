@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from atari_cl.analysis.report.runs import MAX_BYTES, Run
+from atari_cl.analysis.report.runs import Run, reading_record
 from atari_cl.errors import InputError
 from atari_cl.records.confusion import CONFUSION_COLUMNS, PAIR, confusion_path
 from atari_cl.records.measurements import MEASUREMENTS_FILE
@@ -35,13 +35,7 @@ def _read(path: Path, columns: dict[str, type]) -> pd.DataFrame | None:
     if not path.is_file():
         return None
     blank = {name: ["", "nan"] for name, kind in columns.items() if kind is float}
-    try:
-        if path.stat().st_size > MAX_BYTES:
-            raise ValueError(f"it is larger than the limit of {MAX_BYTES:,} bytes")
+    with reading_record(path):
         return pd.read_csv(
             path, usecols=list(columns), dtype=columns, keep_default_na=False, na_values=blank
         )
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
-    except (ValueError, OverflowError) as error:
-        raise InputError(f"{path} is damaged or was edited: {error}") from None

@@ -5,10 +5,11 @@ from math import nan
 
 import pandas as pd
 
-from atari_cl.analysis.report.notes import named
-from atari_cl.analysis.report.scores import COST, SIZE, Scores
+from atari_cl.analysis.report.columns import WITHOUT_INTERVAL
+from atari_cl.analysis.report.comparisons import percent_of_naive
+from atari_cl.analysis.report.scores import Scores
 from atari_cl.analysis.report.sections import Series
-from atari_cl.analysis.statistics import Estimate
+from atari_cl.analysis.statistics import UNKNOWN
 
 
 def _key(scores: Scores, series: Series) -> dict[str, object]:
@@ -24,19 +25,20 @@ def _basis(scores: Scores) -> dict[str, object]:
         }
     return {
         "normaliser": normaliser.source if normaliser else "",
-        "nar_tasks": named(section.tasks, normaliser.scores > 0) if normaliser else "",
+        "nar_tasks": section.named(normaliser.scores > 0) if normaliser else "",
     }
 
 
 def _summary_rows(scores: Scores) -> Iterator[dict[str, object]]:
     for series in scores.section.series:
         row = _key(scores, series) | {"seeds": len(series.finished)}
-        for metric in scores.columns:
-            found = scores.estimates.get(series, {}).get(metric, Estimate(nan, nan, nan))
-            row[metric] = found.mean
-            if metric not in COST | SIZE:
-                row[f"{metric}_low"] = found.mean - found.margin()
-                row[f"{metric}_high"] = found.mean + found.margin()
+        found = dict.fromkeys(scores.columns, UNKNOWN) | scores.estimates.get(series, {})
+        if not scores.section.images:
+            found["percent_of_naive"] = percent_of_naive(scores, series)
+        for metric, estimate in found.items():
+            row[metric], low, high = estimate.bounded()
+            if metric not in WITHOUT_INTERVAL:
+                row |= {f"{metric}_low": low, f"{metric}_high": high}
         yield row | {
             "unfinished": len(series.unfinished),
             "protocol": series.runs[0].record.protocol,

@@ -18,7 +18,7 @@ from atari_cl.analysis.audit.findings import (
     shown,
 )
 from atari_cl.analysis.audit.levels import stated, tolerance, unit
-from atari_cl.analysis.audit.readings import KINDS, Readings, matching, readings, series_of
+from atari_cl.analysis.audit.readings import Readings, matching, may_mean, readings, series_of
 from atari_cl.analysis.audit.series import Series
 from atari_cl.analysis.audit.study import Study
 from atari_cl.analysis.importers.model import Claim
@@ -67,8 +67,7 @@ def check(studies: list[Study], claims: list[Claim], reproduction: bool) -> Iter
 def _of_number(claim: Claim, label: str, found: Readings, reproduction: bool) -> Finding:
     estimates = {name: estimate(list(runs.values())) for name, runs in found.items()}
     distance = {name: abs(value.mean - claim.value) for name, value in estimates.items()}
-    kinds = KINDS.get(claim.metric.partition("_")[0], ("",))
-    meant = [name for name in found if name.startswith(kinds)] or list(found)
+    meant = [name for name in found if may_mean(claim, name)] or list(found)
     nearest = min(meant, key=lambda name: distance[name])
     slack = max(tolerance(claim), RELATIVE * abs(claim.value)) + 1e-9
     noise = sqrt(2) * estimates[nearest].margin()  # the reported runs had their own luck

@@ -8,8 +8,8 @@ import numpy as np
 from atari_cl.analysis.audit.findings import Dot, Dots, Finding, Verdict, listed, shown
 from atari_cl.analysis.audit.levels import Level, gap, levels
 from atari_cl.analysis.audit.study import Study
-from atari_cl.analysis.importers.names import agent_key, game_of
-from atari_cl.analysis.published import REFERENCE_SOURCE, reference
+from atari_cl.analysis.importers.names import agent_key, reference_of
+from atari_cl.analysis.published import REFERENCE_NAME
 
 ALPHA = 0.005
 MIN_LEAD = 0.3  # of the rival's sum; any smaller lead vanishes without its best tasks
@@ -52,10 +52,10 @@ def _scales(study: Study, found: dict[str, dict[str, Level]]) -> tuple[dict[str,
     units = {level.unit for by_label in found.values() for level in by_label.values()}
     if study.normalised or all("baseline" in unit or unit == "ACC" for unit in units):
         return dict.fromkeys(found, 1.0), "the source's units"
-    published = {task: reference(game_of(task) or "") for task in found}
+    published = {task: reference_of(task) for task in found}
     if all(published.values()):
         scales = {task: game.human - game.random for task, game in published.items() if game}
-        return scales, f"human-normalised units ({REFERENCE_SOURCE.partition(' (')[0]})"
+        return scales, f"human-normalised units ({REFERENCE_NAME})"
     sizes = {task: [abs(level.mean) for level in found[task].values()] for task in found}
     return {
         t: float(np.median(sizes[t] or [0])) for t in found

@@ -9,8 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from atari_cl.analysis.audit.findings import Finding, Line, Lines, about, listed, shown
-from atari_cl.analysis.audit.study import Study, grouped
-from atari_cl.analysis.importers.model import Array, Curve
+from atari_cl.analysis.audit.study import RESTARTING, Study
+from atari_cl.analysis.grouping import grouped
+from atari_cl.analysis.importers.model import Curve
+from atari_cl.analysis.metrics import Array
 from atari_cl.analysis.page import counted
 
 # Fewer distinct values than these can coincide by chance.
@@ -32,6 +34,12 @@ class Match(NamedTuple):
     second: Piece
     scale: float
     exact: bool
+
+    @property
+    def starts_alike(self) -> bool:
+        """A method that acts late in a task changes only the last points of its curve."""
+        half = len(self.first.scores) // 2
+        return np.array_equal(self.first.scores[:half], self.second.scores[:half])
 
 
 def _run(curve: Curve) -> tuple[str, str]:
@@ -107,14 +115,16 @@ def _one_seed_explains(matches: list[Match], runs: dict[tuple[str, str], list[Cu
     one, other = matches[0].first.curve, matches[0].second.curve
     if one.seed != other.seed or one.label == other.label or one.window is None:
         return False
-    if not all(m.exact and m.first.curve.task == m.second.curve.task for m in matches):
+    if not all(m.starts_alike and m.first.curve.task == m.second.curve.task for m in matches):
         return False
     if any(
         _SWITCHED_OFF.search(c.variant) or c.settings.get("lambda") == "0" for c in (one, other)
     ):
         return True  # a penalty of zero is fine-tuning
-    if any(match.first.whole_run for match in matches):
+    if any(match.first.whole_run and match.exact for match in matches):
         return False
+    if one.agent in RESTARTING and other.agent in RESTARTING:
+        return True
     last = max(match.first.curve.position or 0 for match in matches)
     histories = [
         {c.position: c.scores[c.inside].tobytes() for c in runs[_run(curve)] if _until(c, last)}

@@ -8,7 +8,7 @@ import numpy as np
 
 from atari_cl.analysis.audit.findings import Dot, Dots, Finding, shown
 from atari_cl.analysis.audit.levels import unit
-from atari_cl.analysis.audit.study import grouped
+from atari_cl.analysis.grouping import grouped
 from atari_cl.analysis.importers.model import Claim
 from atari_cl.analysis.importers.names import agent_key
 from atari_cl.analysis.page import counted

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from atari_cl.analysis.audit.findings import Dot, Dots, Finding, about, flag_if, shown
 from atari_cl.analysis.audit.levels import tolerance
-from atari_cl.analysis.audit.study import grouped
+from atari_cl.analysis.grouping import grouped
 from atari_cl.analysis.importers.model import Claim
 from atari_cl.analysis.importers.names import agent_key
 

@@ -9,7 +9,7 @@ from atari_cl.analysis.audit.findings import Dot, Dots, Finding, about, shown
 from atari_cl.analysis.audit.series import Series
 from atari_cl.analysis.audit.study import Study
 from atari_cl.analysis.importers.model import Claim, Curve
-from atari_cl.analysis.importers.names import game_of
+from atari_cl.analysis.importers.names import game_of, reference_of
 from atari_cl.analysis.page import counted
 from atari_cl.analysis.published import reference
 
@@ -118,7 +118,7 @@ def _of_series(study: Study, series: Series) -> Iterator[Finding]:
         grains = [curve.grain for curve in series.curves if curve.grain is not None]
         guides = {"random play": published.random}
         if any(grain % unit for grain in grains):
-            text = f"has episodes whose scores are no multiple of {unit}, as all real ones are"
+            text = f"has episode scores that are no multiple of {unit}, which the game never gives"
             yield flag(f"{text}: clipped rewards?", guides, unit=unit)
         elif not grains and _far_below_random(series, published.random):
             text = (
@@ -139,7 +139,7 @@ def _far_below_random(series: Series, random: float) -> bool:
 def _trailing_zeros(study: Study, curve: Curve) -> int:
     """Zeros that end a run abruptly, on the task that it is training."""
     scoring = np.flatnonzero(curve.scores)
-    published = reference(game_of(curve.task) or "")
+    published = reference_of(curve.task)
     # Where random play scores nothing, a collapsed policy really does score 0.
     if not len(scoring) or not curve.inside[-1] or (published and 0 <= published.random < 50):
         return 0

@@ -5,7 +5,8 @@ from math import isfinite
 
 from atari_cl.analysis.audit.findings import Dot, Dots, Finding, flag_if, listed
 from atari_cl.analysis.audit.series import Series
-from atari_cl.analysis.audit.study import Study, grouped
+from atari_cl.analysis.audit.study import Study
+from atari_cl.analysis.grouping import grouped
 from atari_cl.analysis.page import counted
 
 MIN_RUNS = 5

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from atari_cl.analysis.audit.checks.claim import subject
 from atari_cl.analysis.audit.findings import Dot, Dots, Finding, Verdict, about, shown
-from atari_cl.analysis.audit.readings import KINDS, matching, readings
-from atari_cl.analysis.audit.study import Study, grouped
+from atari_cl.analysis.audit.readings import matching, may_mean, readings
+from atari_cl.analysis.audit.study import Study
+from atari_cl.analysis.grouping import grouped
 from atari_cl.analysis.importers.model import Claim
 from atari_cl.analysis.importers.names import agent_key
 from atari_cl.analysis.statistics import Estimate, estimate, from_summary, holm, paired, welch
@@ -35,11 +36,10 @@ def _from_table(claim: Claim, rival: Claim) -> Gain:
 
 
 def _from_curves(studies: list[Study], claim: Claim, rival: str) -> Gain | None:
-    kinds = KINDS.get(claim.metric.partition("_")[0], ("",))
     for study, label in matching(studies, claim):
         for _, other in matching([study], claim, rival):
             ours, theirs = readings(study, label, claim), readings(study, other, claim)
-            name = next((n for n in ours if n in theirs and n.startswith(kinds)), None)
+            name = next((n for n in ours if n in theirs and may_mean(claim, n)), None)
             if name is None:
                 continue
             a, b = (estimate(list(runs[name].values())) for runs in (ours, theirs))

@@ -1,17 +1,25 @@
 """Two sources that give the same quantity should give the same number."""
 
+import re
 from collections.abc import Iterator
 from math import isfinite, nan
 
 from atari_cl.analysis.audit.checks.claim import RELATIVE, subject
 from atari_cl.analysis.audit.findings import Dot, Dots, Finding, about, listed, shown
 from atari_cl.analysis.audit.levels import stated, tolerance
-from atari_cl.analysis.audit.prepare import same_agent
-from atari_cl.analysis.audit.study import grouped
+from atari_cl.analysis.grouping import grouped
 from atari_cl.analysis.importers.model import Claim
+from atari_cl.analysis.importers.names import agent_key
 from atari_cl.analysis.page import counted
 
 Pair = tuple[Claim, Claim]
+_SCRIPT = re.compile(r"[a-z][a-z0-9]*(?:_[a-z0-9]+){3,}")
+
+
+def _same_agent(label: str) -> str:
+    """A key that is equal for two spellings of an agent, or two names of one script."""
+    script = _SCRIPT.search(label) if "/" in label or label.endswith(".py") else None
+    return agent_key(script[0] if script else label)
 
 
 def _difference(pair: Pair) -> float:
@@ -27,7 +35,7 @@ def _disagree(pair: Pair) -> bool:
 
 def check(claims: list[Claim]) -> Iterator[Finding]:
     claims = [claim for claim in claims if isfinite(claim.value)]
-    cells = grouped(claims, lambda c: (c.sequence, c.tasks, same_agent(c.label), c.task, c.metric))
+    cells = grouped(claims, lambda c: (c.sequence, c.tasks, _same_agent(c.label), c.task, c.metric))
     pairs = [(same[0], c) for same in cells.values() for c in same if c.source != same[0].source]
     for sources, own in grouped(pairs, lambda pair: (pair[0].source, pair[1].source)).items():
         apart = sorted(filter(_disagree, own), key=lambda pair: -abs(_difference(pair)))
@@ -52,7 +60,7 @@ def check(claims: list[Claim]) -> Iterator[Finding]:
 
 def _unpaired(claims: list[Claim], sources: tuple[str, str]) -> Iterator[Finding]:
     """Agents that each source has alone may be one agent under two names."""
-    one, other = ({same_agent(c.label): c.label for c in claims if c.source == s} for s in sources)
+    one, other = ({_same_agent(c.label): c.label for c in claims if c.source == s} for s in sources)
     left, right = ([a[key] for key in a if key not in b] for a, b in ((one, other), (other, one)))
     if left and right:
         evidence = (

@@ -10,8 +10,8 @@ from atari_cl.analysis.audit.findings import Dot, Dots, Finding, Lines, about, f
 from atari_cl.analysis.audit.levels import stated
 from atari_cl.analysis.audit.series import Series
 from atari_cl.analysis.audit.study import Study
-from atari_cl.analysis.importers.names import game_of
-from atari_cl.analysis.published import REFERENCE_SOURCE, reference
+from atari_cl.analysis.importers.names import reference_of
+from atari_cl.analysis.published import REFERENCE_NAME
 
 SHARE = 0.12  # of what the other agents, or the baseline at its best, gain over no training
 _WEAK = "It did not learn the task, so ratios to it are inflated or undefined."
@@ -81,10 +81,10 @@ def _other_normalisers(study: Study, weak: list[str]) -> dict[str, dict[str, flo
     }
     if study.naive:
         scales[study.naive] = (zero, peaks(study.naive))
-    published = [reference(game_of(task) or "") for task in tasks]
+    published = [reference_of(task) for task in tasks]
     if all(published) and not study.normalised:
         random, human = np.array(published, dtype=float).T
-        scales[f"random to human ({REFERENCE_SOURCE.partition(' (')[0]})"] = (random, human)
+        scales[f"random to human ({REFERENCE_NAME})"] = (random, human)
     ends = {label: list(study.run_scores(label).values()) for label in study.by_agent}
     return {
         label: {

@@ -16,7 +16,7 @@ from atari_cl.analysis.style import Look, plot_text
 _MOST_PANELS = 16
 
 
-def statistics_exhibits(section: Section, looks: dict[str, Look]) -> Iterator[Exhibit]:
+def exhibits(section: Section, looks: dict[str, Look]) -> Iterator[Exhibit]:
     recorded = {run: _by_name(run) for series in section.series for run in series.runs}
 
     def values(name: str, run: Run) -> Array:

@@ -8,15 +8,16 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
 from atari_cl.analysis.report import curves, panels, tables
+from atari_cl.analysis.report.columns import SIZE
 from atari_cl.analysis.report.exhibit import Exhibit
-from atari_cl.analysis.report.scores import SIZE, Scores
+from atari_cl.analysis.report.scores import Scores
 from atari_cl.analysis.report.sections import Section
 from atari_cl.analysis.style import Look
 
 _DRAWN = "test_parameters", "training_parameters"
 
 
-def size_exhibits(scores: Scores, looks: dict[str, Look]) -> Iterator[Exhibit]:
+def exhibits(scores: Scores, looks: dict[str, Look]) -> Iterator[Exhibit]:
     section, defined = scores.section, scores.defined(SIZE)
     if not defined:
         return
@@ -30,7 +31,7 @@ def size_exhibits(scores: Scores, looks: dict[str, Look]) -> Iterator[Exhibit]:
     data = pd.concat(_by_task(section, defined))
     figure = _figure(section, data, looks) if section.images and len(section.tasks) > 1 else None
     data = data[["label", "metric", "seeds", "position", "value"]]
-    yield Exhibit("size", "Size", caption, data, figure, tables.means(scores, defined))
+    yield Exhibit("size", "Size", caption, data, figure, tables.of_metrics(scores, defined))
 
 
 def _by_task(section: Section, metrics: list[str]) -> Iterator[pd.DataFrame]:

@@ -6,20 +6,22 @@ import pandas as pd
 
 from atari_cl.analysis import metrics
 from atari_cl.analysis.report import curves, panels
+from atari_cl.analysis.report.columns import IDENTITY, VIEW_TITLES
 from atari_cl.analysis.report.exhibit import Exhibit, interval_exhibit
-from atari_cl.analysis.report.scores import IDENTITY, VIEW_TITLES, Scores
+from atari_cl.analysis.report.scores import Scores
 from atari_cl.analysis.report.sections import Section
 from atari_cl.analysis.style import Look
 from atari_cl.records.evaluations import VIEWS
 
 
-def identity_exhibits(scores: Scores, looks: dict[str, Look]) -> Iterator[Exhibit]:
+def exhibits(scores: Scores, looks: dict[str, Look]) -> Iterator[Exhibit]:
     section, defined = scores.section, scores.defined(IDENTITY)
     if "acc_without_identity" not in defined or len(section.tasks) < 2:
         return
     caption = (
         "Without task identity, the highest logit among the classes of all tasks so far wins. "
-        "The average incremental accuracy is the mean of the right-hand curve below."
+        "The last accuracy is the end of the right-hand curve below, and the average incremental "
+        "accuracy its mean."
     )
     if "af_without_identity" in defined:
         caption += (
@@ -31,16 +33,14 @@ def identity_exhibits(scores: Scores, looks: dict[str, Look]) -> Iterator[Exhibi
 
     data = pd.concat(_curve(section, view) for view in VIEWS)
     figure, sides = panels.grid(len(VIEWS), len(VIEWS), row_height=3)
-    banded = len(section.finished) <= curves.MOST_BANDS
-    low, high = data["value"].min(), data["value"].max()  # one scale, so that the two compare
-    room = max(1, 0.06 * (high - low))
+    banded = curves.has_bands(section)
     for axes, view in zip(sides, VIEWS, strict=True):
         curves.draw(axes, data[data["view"] == view], looks, markers=8, banded=banded)
         curves.trained_axis(axes, 1, len(section.tasks), 10)
         axes.set(
             title=VIEW_TITLES[view].capitalize(),
             xlabel="Tasks trained",
-            ylim=(low - room, high + room),
+            ylim=curves.common_limits(data),
         )
     sides[0].set_ylabel(f"{scores.unit.capitalize()}, %")
     curves.legend(figure, data, looks)

@@ -10,9 +10,10 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 from PIL import Image
 
+from atari_cl.analysis.grouping import groups
 from atari_cl.analysis.metrics import Array
 from atari_cl.analysis.report.exhibit import Exhibit
-from atari_cl.analysis.report.sections import Section, grouped
+from atari_cl.analysis.report.sections import Section
 from atari_cl.analysis.style import new_figure, plot_text
 from atari_cl.records.grad_cam import GRAD_CAM_FILE, read_grad_cam
 
@@ -21,7 +22,7 @@ _TILE, _GAP = 128, 4  # pixels
 _COLOURS, _OPACITY = "inferno", 0.6
 
 
-def grad_cam_exhibits(section: Section) -> Iterator[Exhibit]:
+def exhibits(section: Section) -> Iterator[Exhibit]:
     """Of the seed for which most agents have them, since the seed chooses the images."""
     stored = [
         (run.record.seed, series.label, run.folder)
@@ -31,9 +32,9 @@ def grad_cam_exhibits(section: Section) -> Iterator[Exhibit]:
     ]
     if not stored:
         return
-    of_seed = max(grouped(stored, lambda each: each[0]), key=len)
+    of_seed = max(groups(stored, lambda each: each[0]), key=len)
     found = [(label, read_grad_cam(folder)) for _, label, folder in of_seed]
-    alike = grouped(found, lambda each: (each[1].images.tobytes(), each[1].stages.tobytes()))
+    alike = groups(found, lambda each: (each[1].images.tobytes(), each[1].stages.tobytes()))
     found = max(alike, key=len)
     _, first = found[0]
     networks = {

@@ -1,34 +1,40 @@
 """Our values for the Atari figures that the AFEC paper states."""
 
-from math import nan
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 
 from atari_cl.analysis import metrics, statistics
 from atari_cl.analysis.metrics import Array
-from atari_cl.analysis.published import FROM_SCRATCH, GAINS
-from atari_cl.analysis.report.differences import differing
-from atari_cl.analysis.report.notes import named
+from atari_cl.analysis.page import MISSING
+from atari_cl.analysis.published import AFEC_SOURCE, FROM_SCRATCH, GAINS
+from atari_cl.analysis.report.differences import differing, spelled
+from atari_cl.analysis.report.exhibit import Exhibit
 from atari_cl.analysis.report.scores import Scores
-from atari_cl.analysis.report.sections import Section, Series
-from atari_cl.analysis.statistics import Estimate
-from atari_cl.records.presets import load_protocol, load_sequence
+from atari_cl.analysis.report.sections import Series
+from atari_cl.analysis.report.tables import Table, interval, of_numbers
+from atari_cl.analysis.statistics import UNKNOWN, Estimate
+from atari_cl.records.presets import ONE, load_protocol, load_sequence
 from atari_cl.records.settings import Settings
 
-_UNKNOWN = Estimate(nan, nan, nan)
 
-
-def is_published(section: Section) -> bool:
-    return (
-        section.sequence in FROM_SCRATCH and load_sequence(section.sequence).tasks == section.tasks
+def exhibits(scores: Scores) -> Iterator[Exhibit]:
+    section, sequence = scores.section, scores.section.sequence
+    if sequence not in FROM_SCRATCH or load_sequence(sequence).tasks != section.tasks:
+        return
+    caption = (
+        f"Published by {AFEC_SOURCE}. We read each figure as a mean, over games 2 to "
+        f"{len(section.tasks)}, of a ratio of best scores. A game counts where the denominator "
+        "is positive. A dash means that a run is missing or that no game counts."
     )
-
-
-def departures(section: Section) -> list[str]:
-    """The settings in which a section differs from the paper's protocol."""
     paper = Settings(**load_protocol("paper").settings).model_dump()
-    return [key for key in differing(section.settings, paper) if key in section.settings]
+    if keys := [key for key in differing(section.settings, paper) if key in section.settings]:
+        caption += (
+            f" These runs depart from the paper's protocol: {spelled(section.settings, keys)}."
+        )
+    data = beside_published(scores)
+    yield Exhibit("published", "Beside the published figures", caption, data, table=_table(data))
 
 
 def _best_on_new_games(series: Series) -> Array:
@@ -58,7 +64,7 @@ def beside_published(scores: Scores) -> pd.DataFrame:
     rows = []
 
     def add(figure: str, published: float, ours: Estimate, reference: Array | None) -> None:
-        games = "" if reference is None else named(section.tasks[1:], reference > 0)
+        games = "" if reference is None else section.named([False, *(reference > 0)])
         rows.append((figure, published, ours.mean, ours.margin(), games))
 
     for gain in GAINS:
@@ -71,12 +77,25 @@ def beside_published(scores: Scores) -> pd.DataFrame:
             theirs = _best_on_new_games(baseline)
             add(figure, published, _gain(_best_on_new_games(agent), theirs), theirs.mean(axis=0))
         else:
-            add(figure, published, _UNKNOWN, None)
+            add(figure, published, UNKNOWN, None)
 
     figure, published = "Training from scratch (naive), normalised", FROM_SCRATCH[section.sequence]
-    if (naive := section.agent("naive")) and scores.normaliser:
+    if (naive := section.agent(ONE)) and scores.normaliser:
         reference = scores.normaliser.scores[1:]
         add(figure, published, _mean_ratio(_best_on_new_games(naive), reference), reference)
     else:
-        add(figure, published, _UNKNOWN, None)
+        add(figure, published, UNKNOWN, None)
     return pd.DataFrame(rows, columns=["figure", "published", "ours", "margin", "games"])
+
+
+def _table(figures: pd.DataFrame) -> Table:
+    rows = [
+        [
+            row.figure,
+            f"{row.published:.2f}",
+            interval(row.ours, row.margin),
+            str(len(row.games.split(", "))) if row.games else MISSING,
+        ]
+        for row in figures.itertuples()
+    ]
+    return of_numbers(["Figure", "Published", "Ours", "Games"], rows)

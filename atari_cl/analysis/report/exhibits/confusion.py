@@ -7,10 +7,11 @@ import pandas as pd
 from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
 
+from atari_cl.analysis.grouping import groups
 from atari_cl.analysis.report import panels, side_files
+from atari_cl.analysis.report.columns import VIEW_TITLES
 from atari_cl.analysis.report.exhibit import Exhibit
-from atari_cl.analysis.report.scores import VIEW_TITLES
-from atari_cl.analysis.report.sections import Section, Series, grouped
+from atari_cl.analysis.report.sections import Section, Series
 from atari_cl.analysis.style import GUIDE, plot_text
 from atari_cl.records.confusion import PAIR
 from atari_cl.records.evaluations import WITH_IDENTITY, WITHOUT_IDENTITY
@@ -20,7 +21,7 @@ _MOST_LINED_TASKS = 20
 _FEWEST_TASKS_TO_HALVE = 4
 
 
-def confusion_exhibits(section: Section) -> Iterator[Exhibit]:
+def exhibits(section: Section) -> Iterator[Exhibit]:
     """The first is open, and the others folded."""
     last = len(section.tasks)
     wanted = [("confusion", last, WITHOUT_IDENTITY), ("confusion-identity", last, WITH_IDENTITY)]
@@ -54,7 +55,7 @@ def _shares(series: Series, tasks: int, view: str) -> Iterator[pd.DataFrame]:
         if (rows := side_files.confusions(run, tasks - 1)) is not None and rows[view].sum() > 0
     ]
     if found:
-        alike = max(grouped(found, lambda rows: tuple(_classes(rows))), key=len)
+        alike = max(groups(found, lambda rows: tuple(_classes(rows))), key=len)
         counts = pd.concat(alike).groupby(list(PAIR))[view].sum()
         percent = 100 * counts / counts.groupby(["task", "class"]).transform("sum")
         rows = percent[counts > 0].reset_index(name="percent")

@@ -7,16 +7,48 @@ import pandas as pd
 
 from atari_cl.analysis import metrics, statistics
 from atari_cl.analysis.page import counted
-from atari_cl.analysis.published import PaperTable, accuracies, paper_table
+from atari_cl.analysis.published import AFEC_SOURCE, CMN_SOURCE, PaperTable, accuracies, paper_table
+from atari_cl.analysis.report.columns import TITLES, VIEW_TITLES
 from atari_cl.analysis.report.differences import differing, spelled
+from atari_cl.analysis.report.exhibit import Exhibit
 from atari_cl.analysis.report.scores import Scores
 from atari_cl.analysis.report.sections import Section, Series
+from atari_cl.analysis.report.tables import Table, interval
 from atari_cl.records.evaluations import VIEWS
 from atari_cl.records.image_settings import ImageSettings
 from atari_cl.records.presets import load_agent, load_protocol, load_sequence
 
 # These leave ACC after a given number of tasks as it is. The data are checked apart.
 _FREE = {"evals", "tasks", "data"}
+
+
+def exhibits(scores: Scores) -> Iterator[Exhibit]:
+    section, title = scores.section, "Beside the published figures"
+    if reason := obstacle(section):
+        yield Exhibit("published", title, f"There is no comparison, because {reason}.")
+    elif published := paper_table(section.sequence):
+        caption = (
+            f"In percent. The published values are from {published.source}, and were not measured "
+            "here. Ours have their 95% t interval."
+        )
+        if published.source == CMN_SOURCE:
+            caption += (
+                " The paper does not say which of its figures know the task, and they cannot all "
+                "agree in this, so ours are given both ways."
+            )
+        data = _by_metric(scores, published)
+        yield Exhibit("published", title, caption, data, table=_metric_table(data))
+    else:
+        caption = (
+            f"ACC in percent after that many tasks. The published values are from {AFEC_SOURCE}, "
+            "and were not measured here. Ours have their 95% t interval."
+        )
+        if section.sequence == "cifar10-regression":
+            caption += (
+                " The paper states neither its loss nor its rule for accuracy; both are ours."
+            )
+        data = _by_tasks(section)
+        yield Exhibit("published", title, caption, data, table=_tasks_table(data))
 
 
 def _departures(series: Series) -> list[str]:
@@ -71,7 +103,7 @@ def obstacle(section: Section) -> str:
     return ""
 
 
-def beside_published(section: Section) -> pd.DataFrame:
+def _by_tasks(section: Section) -> pd.DataFrame:
     return pd.DataFrame(
         {
             "label": series.label,
@@ -92,7 +124,22 @@ def beside_published(section: Section) -> pd.DataFrame:
     )
 
 
-def beside_paper_table(scores: Scores, table: PaperTable) -> pd.DataFrame:
+def _tasks_table(data: pd.DataFrame) -> Table:
+    header = ["Agent", "Seeds"]
+    for tasks in data["tasks"].unique():
+        header += [f"Published, {tasks} tasks", f"Ours, {tasks} tasks"]
+    numeric = range(1, len(header))
+    altered = ["unlike_preset"] if data["unlike_preset"].any() else []
+    rows = []
+    for label, own in data.groupby("label", sort=False):
+        cells = [label, str(own["seeds"].iloc[0])]
+        for row in own.itertuples():
+            cells += [f"{row.published:.2f}", interval(row.ours, row.margin)]
+        rows.append(cells + own[altered].iloc[0].tolist())
+    return Table(header + ["Unlike its preset"] * len(altered), rows, numeric)
+
+
+def _by_metric(scores: Scores, table: PaperTable) -> pd.DataFrame:
     section = scores.section
     ours = {
         series: {
@@ -120,3 +167,17 @@ def beside_paper_table(scores: Scores, table: PaperTable) -> pd.DataFrame:
         for series in ours
         if series.agent in published
     )
+
+
+def _metric_table(data: pd.DataFrame) -> Table:
+    views = [view for view in VIEW_TITLES if data[view].notna().any()]
+    header = ["Metric", "Agent", "Seeds", "Published", *(f"Ours, {VIEW_TITLES[v]}" for v in views)]
+    altered = bool(data["unlike_preset"].any())
+    rows = [
+        [TITLES[row["metric"]], row["label"], str(row["seeds"])]
+        + [f"{row['published']:.2f}".replace("-", "−")]
+        + [interval(row[view], row[f"{view}_margin"]) for view in views]
+        + [row["unlike_preset"]] * altered
+        for row in data.to_dict("records")
+    ]
+    return Table(header + ["Unlike its preset"] * altered, rows, range(2, len(header)))

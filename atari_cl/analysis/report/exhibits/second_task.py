@@ -16,7 +16,7 @@ from atari_cl.records.evaluations import WITH_IDENTITY
 SECOND = 1
 
 
-def second_task_exhibits(scores: Scores, looks: dict[str, Look]) -> Iterator[Exhibit]:
+def exhibits(scores: Scores, looks: dict[str, Look]) -> Iterator[Exhibit]:
     section = scores.section
     runs = (run for series in section.finished for run in series.finished)
     if not any((run.training == SECOND).sum() > 1 for run in runs):
@@ -25,7 +25,7 @@ def second_task_exhibits(scores: Scores, looks: dict[str, Look]) -> Iterator[Exh
     for series in section.finished:
         by_network = defaultdict(list)
         for run in series.finished:
-            for network, curve in _by_epoch(run).items():
+            for network, curve in by_epoch(run).items():
                 by_network[network].append(curve)
         for order, (network, seeds) in enumerate(by_network.items()):
             label, common = f"{series.label} {network}".strip(), pd.concat(seeds, axis=1).dropna()
@@ -49,7 +49,7 @@ def second_task_exhibits(scores: Scores, looks: dict[str, Look]) -> Iterator[Exh
     yield Exhibit("second-task", "Learning the second task", caption, data, figure)
 
 
-def _by_epoch(run: Run) -> dict[str, pd.Series]:
+def by_epoch(run: Run) -> dict[str, pd.Series]:
     """Of each inspected network, or else of the one that is evaluated."""
     during = run.training == SECOND
     rows = side_files.measurements(run, "accuracy")
