@@ -3,7 +3,7 @@ BIN := .venv/bin
 PEER := .venv/avalanche
 PACKAGES := python -c "import site; print(site.getsitepackages()[0])"
 
-.PHONY: setup test demo bench gpu-check
+.PHONY: setup test demo docs bench gpu-check
 
 setup: .venv/installed
 
@@ -23,6 +23,9 @@ demo: setup
 	$(BIN)/atari-cl run demo --agent finetune --out runs/demo/finetune
 	$(BIN)/atari-cl run demo --agent ewc --out runs/demo/ewc
 	$(BIN)/atari-cl report runs/demo --out runs/demo/report
+
+docs: setup
+	$(BIN)/python docs/redraw.py
 
 bench: setup $(PEER)/installed
 	$(BIN)/python benchmarks/speed.py

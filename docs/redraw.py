@@ -1,0 +1,162 @@
+"""`make docs`: redraw the manual's figures and tables of results from the records in results/.
+
+An entry of FIGURES becomes docs/figures/NAME.png. An entry of TABLES goes between the lines
+`<!-- table: NAME -->` and `<!-- end -->`, in README.md or any page of docs/.
+"""
+
+import re
+from collections.abc import Callable, Iterator
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from atari_cl.analysis import style
+from atari_cl.analysis.audit import audit
+from atari_cl.analysis.audit.findings import Finding, listed
+from atari_cl.analysis.audit.result import tally
+from atari_cl.analysis.grouping import grouped
+from atari_cl.analysis.page import number
+from atari_cl.analysis.report import score_runs, tables
+from atari_cl.analysis.report.columns import TITLES
+from atari_cl.analysis.report.exhibit import Exhibit
+from atari_cl.analysis.report.exhibits import exhibits
+from atari_cl.analysis.report.exhibits.second_task import by_epoch
+from atari_cl.analysis.report.panels import grid
+from atari_cl.analysis.report.scores import Scores
+from atari_cl.analysis.report.tables import Table
+
+ROOT = Path(__file__).parents[1]
+RESULTS = ROOT / "results"
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+MARKED = re.compile(r"(<!-- table: (\S+) -->\n)(?:\|.*\n)*(<!-- end -->)")
+
+FIGURES: dict[str, Callable[[], Figure]] = {
+    "demo": lambda: exhibit(study("demo"), "tasks").figure,
+    "learning": lambda: learning_figure(),
+}
+TABLES: dict[str, Callable[[], Table]] = {
+    "learning": lambda: learning_table(),
+    "cifar100-first20": lambda: means(study("cifar100-first20"), "acc forgetting"),
+    "cmn-cifar100": lambda: means(
+        study("cmn/cifar100"), "acc acc_without_identity forgetting af test_parameters"
+    ),
+    "cmn-noise": lambda: second_task(study("cmn/noise")),
+    "cmn-replay": lambda: means(study("cmn/replay"), "acc_without_identity acc_with_identity"),
+    "incremental": lambda: means(
+        study("incremental"), "last_accuracy acc average_incremental_accuracy"
+    ),
+}
+
+
+@cache
+def study(*folders: str, normaliser: str | None = None) -> Scores:
+    """The runs below these folders of results/, which must make one section of a report."""
+    paths = [RESULTS / folder for folder in folders]
+    (scores,) = score_runs(paths, normaliser and RESULTS / normaliser)
+    return scores
+
+
+def exhibit(scores: Scores, name: str) -> Exhibit:
+    """The part of the report whose files end in `name`, such as `nar` or `published`."""
+    looks = style.looks(series.label for series in scores.section.series)
+    return next(each for each in exhibits(scores, looks, {}) if each.name == name)
+
+
+def means(scores: Scores, columns: str) -> Table:
+    """Columns of summary.csv, from the best agent down. The first has each seed's value too."""
+    first, *others = columns.split()
+    rows = (
+        [series.label, with_seeds(scores.per_run[series][first])]
+        + [tables.mean(metric, scores.estimates[series][metric]) for metric in others]
+        for series in scores.ranked
+    )
+    return tables.of_numbers(["Agent", *(TITLES[metric] for metric in (first, *others))], rows)
+
+
+def with_seeds(values: pd.Series) -> str:
+    seeds = f" ({', '.join(map(number, values))})" if len(values) > 1 else ""
+    return number(values.mean()) + seeds
+
+
+def second_task(scores: Scores) -> Table:
+    """Each network's accuracy on the second task at the end of its training."""
+    rows = []
+    for series in scores.ranked:
+        runs = [by_epoch(run) for run in series.finished]
+        for network in runs[0]:
+            finals = pd.Series([curves[network].iloc[-1] for curves in runs])
+            rows.append([f"{series.label} {network}".strip(), with_seeds(finals)])
+    return tables.of_numbers(["Network", "Accuracy"], rows)
+
+
+def findings(folder: str) -> Table:
+    """What our own audit says of a study: each check's tally, and the sentence of each flag."""
+    rows = [
+        [check, tally(found), " ".join(sentences([f for f in found if f.verdict == "flag"]))]
+        for check, found in audit(RESULTS / folder).by_check.items()
+    ]
+    return Table(["Check", "Findings", "Flagged"], rows)
+
+
+def sentences(flags: list[Finding]) -> Iterator[str]:
+    """Those that differ only in the agent that they start with become one."""
+    for rest, alike in grouped(flags, lambda flag: flag.evidence.removeprefix(flag.agent)).items():
+        agents = listed((flag.agent for flag in alike), most=len(alike))
+        yield f"Each of {agents}{rest}" if len(alike) > 1 else alike[0].evidence
+
+
+@cache
+def learning_games() -> pd.DataFrame:
+    """What benchmarks/learning.py recorded: a row for each game played."""
+    return pd.concat(
+        pd.read_csv(path).assign(learner=learner, game=game, seed=seed)
+        for path in sorted(RESULTS.glob("learning/*.csv"))
+        for learner, game, seed in [path.stem.split("-")]
+    )
+
+
+def learning_table() -> Table:
+    rows = []
+    for game, played in learning_games().groupby("game"):
+        random = played.query("kind == 'random'").score.mean()
+        stock, ours = (
+            played[(played.kind == "final") & (played.learner == learner)].score.mean()
+            for learner in ("stock", "ours")
+        )
+        share = f"{(ours - random) / (stock - random):.0%}"
+        rows.append([game, *map(number, (random, stock, ours)), share])
+    header = ["Game", "Random play", "Stock SB3", "Ours, bf16", "Our share of its gain"]
+    return tables.of_numbers(header, rows)
+
+
+def learning_figure(windows: int = 6) -> Figure:
+    labels = {"ours": "atari-cl, bf16", "stock": "Stock SB3, fp32"}
+    looks, games = style.looks(labels.values()), learning_games().groupby("game")
+    figure, panels = grid(len(games), 2, row_height=2.3)
+    for axes, (game, played) in zip(panels, games, strict=True):
+        width = played.step.max() / windows
+        for learner, rows in played.query("kind == 'training'").groupby("learner"):
+            middles = (np.ceil(rows.step / width) - 0.5) * width / 1000
+            seeds = rows.groupby([middles.to_numpy(), "seed"]).score.mean().unstack()
+            axes.plot(seeds, **looks[labels[learner]].line, linewidth=0.7, alpha=0.5)
+            axes.plot(seeds.mean(axis=1), **looks[labels[learner]]._asdict(), linewidth=2)
+        axes.axhline(played.query("kind == 'random'").score.mean(), color=style.GUIDE, ls=":")
+        axes.set(title=game, xlabel="Thousand steps", ylabel="Score in training games")
+    style.add_legend(figure, looks | {"Random play": style.Look(style.GUIDE, ":", "")})
+    return figure
+
+
+def with_tables(page: str) -> str:
+    return MARKED.sub(lambda found: f"{found[1]}{TABLES[found[2]]().markdown()}{found[3]}", page)
+
+
+if __name__ == "__main__":
+    with style.plot_style():
+        for name, draw in FIGURES.items():
+            (ROOT / "docs" / "figures" / f"{name}.png").write_bytes(style.render(draw()))
+    for path in PAGES:
+        if (text := with_tables(old := path.read_text("utf-8"))) != old:
+            path.write_text(text, "utf-8")
