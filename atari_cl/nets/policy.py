@@ -11,8 +11,8 @@ from torch.nn import functional
 from atari_cl.core.net import Head, MultiHeadNet, Output, Trunk, full_precision
 from atari_cl.core.streams import seeded
 
-CHANNELS = {"nature": (32, 64, 64), "wide": (128, 256, 128)}
-FEATURES = 512
+# The channels of three convolutions, then the features.
+WIDTHS = {"narrow": (16, 32, 32, 256), "nature": (32, 64, 64, 512), "wide": (128, 256, 128, 512)}
 SMALLEST_FRAME = 36  # below this the three convolutions leave nothing
 BLOCK = 4
 
@@ -58,18 +58,18 @@ class FrameStage(nn.Sequential):
 class FrameTrunk(Trunk):
     input_dtype = torch.uint8
 
-    def __init__(self, shape: Sequence[int], channels: Sequence[int]) -> None:
+    def __init__(self, shape: Sequence[int], widths: Sequence[int]) -> None:
         depth, *sides = shape
-        first, second, third = channels
+        first, second, third, features = widths
         positions = math.prod((side // BLOCK - 5) // 2 - 1 for side in sides)
         layers: list[list[nn.Module]] = [
             [BlockConv(depth, first)],
             [nn.Conv2d(first, second, kernel_size=4, stride=2)],
             [nn.Conv2d(second, third, kernel_size=3)],
-            [FlattenChannelsLast(), Dense(third * positions, FEATURES)],
+            [FlattenChannelsLast(), Dense(third * positions, features)],
         ]
         stages = [FrameStage(*stage, nn.ReLU(inplace=True)) for stage in layers]
-        super().__init__(stages, [*channels, FEATURES])
+        super().__init__(stages, widths)
 
     def arrange(self, observations: Tensor) -> Tensor:
         """(N, C, H, W) bytes to (N, H/4, W/4, 16 C), moving a block's row as one 32-bit word."""
@@ -130,10 +130,10 @@ class PolicyMaker:
     def _trunk(self) -> Trunk:
         trunk: Trunk
         if self.takes_frames:
-            trunk = FrameTrunk(self.shape, CHANNELS[self.network])
+            trunk = FrameTrunk(self.shape, WIDTHS[self.network])
         else:
             trunk = VectorTrunk(self.shape, self.hidden, 1 / 255 if self.pixels else 1.0)
-        if self.network == "nature":  # the papers' wide trunk keeps torch's default
+        if self.network != "wide":  # the papers' wide trunk keeps torch's default
             for layer in trunk.modules():
                 if isinstance(layer, nn.Conv2d | nn.Linear):
                     _orthogonal(layer, gain=math.sqrt(2))

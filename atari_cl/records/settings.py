@@ -30,7 +30,7 @@ class Settings(Strict):
     """How a sequence is trained and evaluated. The defaults are the `standard` protocol."""
 
     steps: PositiveInt = 10_000_000
-    network: Literal["nature", "wide"] = "nature"
+    network: Literal["narrow", "nature", "wide"] = "nature"
     hidden: Count = 64
     precision: Literal["auto", "fp32", "bf16"] = "auto"
 

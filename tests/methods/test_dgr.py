@@ -40,7 +40,9 @@ def test_the_solver_weighs_real_and_replayed_images_by_their_tasks():
         logits(method.net, replayed, 3), logits(method.former, replayed, 2).argmax(1)
     )
     torch.manual_seed(1)
-    assert phase.loss(Labelled(X, Y)).item() == pytest.approx((real + 2 * old).item() / 3, rel=1e-5)
+    assert phase.loss(Labelled(X, Y, torch.full_like(Y, 2))).item() == pytest.approx(
+        (real + 2 * old).item() / 3, rel=1e-5
+    )
     assert (method.phases(0)[0].generated, phase.generated) == (0, 1)
 
 
