@@ -1,4 +1,4 @@
-"""Continual-learning benchmarks on Atari, and an audit of published RL results.
+"""Continual-learning benchmarks on Atari and images, and an audit of published RL results.
 
 Names load on first use, so that a report or an audit never waits for torch.
 """
@@ -17,10 +17,10 @@ if TYPE_CHECKING:
     from atari_cl.core.method import Phase as Phase
     from atari_cl.core.penalty import QuadraticPenalty as QuadraticPenalty
     from atari_cl.learners.ppo import ContinualPPO as ContinualPPO
-    from atari_cl.runs.agents import make_method as make_method
+    from atari_cl.runs.parts import make_env as make_env
+    from atari_cl.runs.parts import make_method as make_method
     from atari_cl.runs.rescore import evaluate as evaluate
     from atari_cl.runs.run import run as run
-    from atari_cl.runs.tasks import make_env as make_env
     from atari_cl.runs.video import play as play
     from atari_cl.studies.status import status as status
     from atari_cl.studies.study import study as study
@@ -34,8 +34,8 @@ _HOMES = {
     "estimate": "core.importance",
     "evaluate": "runs.rescore",
     "gpu_check": "checks.gpu",
-    "make_env": "runs.tasks",
-    "make_method": "runs.agents",
+    "make_env": "runs.parts",
+    "make_method": "runs.parts",
     "play": "runs.video",
     "report": "analysis.report",
     "run": "runs.run",

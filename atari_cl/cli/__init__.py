@@ -12,7 +12,7 @@ from atari_cl.cli import audit, report, runs, studies
 from atari_cl.errors import InputError, RunError
 
 app = typer.Typer(
-    help="Continual-learning benchmarks on Atari, and an audit of published RL results.",
+    help="Continual-learning benchmarks on Atari and images, and an audit of published RL results.",
     add_completion=False,
     pretty_exceptions_enable=False,
 )
@@ -30,6 +30,7 @@ app.command()(runs.gpu_check)
 def main(arguments: list[str] | None = None) -> int:
     """Run a command and return its exit status."""
     logging.basicConfig(format="atari-cl: %(message)s")
+    logging.getLogger("atari_cl").setLevel(logging.INFO)
     arguments = sys.argv[1:] if arguments is None else arguments
     try:
         return app(arguments or ["--help"], prog_name="atari-cl", standalone_mode=False) or 0

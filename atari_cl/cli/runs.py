@@ -1,4 +1,4 @@
-"""`atari-cl run`, `evaluate`, `play` and `list`."""
+"""`atari-cl run`, `evaluate`, `play`, `list` and `gpu-check`."""
 
 import csv
 from pathlib import Path
@@ -36,7 +36,7 @@ def run(
     ],
     agent: Annotated[str, Option("--agent", metavar="AGENT", help="A preset or a TOML file.")],
     protocol: Annotated[
-        str | None, Option(metavar="P", help="paper, standard, quick or a TOML file.")
+        str | None, Option(metavar="P", help="A preset or a TOML file; else the sequence's.")
     ] = None,
     seed: Annotated[int, Option(metavar="N", help="Fixes every random stream.")] = 0,
     out: Annotated[Path | None, Option(metavar="DIR", help="The run's own folder.")] = None,

@@ -11,20 +11,13 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-import gymnasium
-import numpy as np
 import torch
-from gymnasium import spaces
-from stable_baselines3.common.preprocessing import is_image_space, is_image_space_channels_first
-from stable_baselines3.common.vec_env import VecEnv, VecTransposeImage
 
 import atari_cl.methods
-from atari_cl.core.hardware import choose_device
 from atari_cl.core.method import Method, NetMaker, TaskInfo, check_needs
 from atari_cl.errors import InputError, unknown
-from atari_cl.nets.policy import PolicyMaker
 from atari_cl.records.image_settings import ImageSettings
-from atari_cl.records.presets import Agent, load_agent, load_protocol
+from atari_cl.records.presets import Agent
 from atari_cl.records.settings import Model, Settings, checked, setting_names
 
 SHIPPED = "atari_cl.methods."
@@ -142,49 +135,3 @@ def _run_file(path: Path) -> ModuleType:
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     return module
-
-
-def policy_maker(
-    space: spaces.Space[Any],
-    actions: Sequence[int],
-    settings: Settings,
-    seed: int,
-    device: torch.device,
-) -> PolicyMaker:
-    if not isinstance(space, spaces.Box):
-        raise InputError(f"observations must be arrays, not {space}; try FlattenObservation")
-    if is_image_space(space) and not is_image_space_channels_first(space):
-        space = VecTransposeImage.transpose_space(space)  # as PPO will wrap the environment
-    pixels = space.dtype == np.uint8 and bool((space.high == 255).all())
-    return PolicyMaker(
-        space.shape, pixels, actions, settings.network, settings.hidden, seed, device
-    )
-
-
-def make_method(
-    agent: str | Path,
-    envs: Sequence[VecEnv | gymnasium.Env[Any, Any]],
-    *,
-    protocol: str | Path = "standard",
-    seed: int = 0,
-    device: str | torch.device = "auto",
-    settings: Mapping[str, Any] | None = None,
-) -> Method:
-    """An untrained method for `ContinualPPO`, with one task per environment.
-
-    `protocol` chooses the network and the agent's settings; `settings` changes either.
-    """
-    chosen = load_protocol(protocol)
-    preset = load_agent(agent, chosen)
-    values = {**chosen.settings, **preset.settings, **(settings or {})}
-    recipe, resolved = resolve(preset, values, Settings)
-    tasks = []
-    for index, env in enumerate(envs):
-        if not isinstance(env.action_space, spaces.Discrete):
-            raise InputError(f"task {index} needs discrete actions, but has {env.action_space}")
-        if env.observation_space.shape != envs[0].observation_space.shape:
-            raise InputError(f"task {index} has another observation shape than task 0")
-        tasks.append(TaskInfo(f"task {index}", int(env.action_space.n)))
-    actions, place = [task.outputs for task in tasks], choose_device(device)
-    make_net = policy_maker(envs[0].observation_space, actions, resolved, seed, place)
-    return recipe.build(make_net, tasks, place)

@@ -6,6 +6,7 @@ import platform
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
+from functools import cache
 from importlib.metadata import distributions
 from pathlib import Path
 from typing import Any
@@ -57,7 +58,6 @@ def locked(folder: Path) -> Iterator[None]:
 
 def note_start(record: RunRecord, device: torch.device, method_files: Sequence[Path]) -> None:
     """Add this start to the record, and name what has changed since the last."""
-    installed = {name: d.version for name in PACKAGES for d in distributions(name=name)}
     start = Start(
         time=datetime.now(UTC).isoformat(timespec="seconds"),
         step=record.step,
@@ -65,12 +65,17 @@ def note_start(record: RunRecord, device: torch.device, method_files: Sequence[P
         hardware=describe(device),
         threads=torch.get_num_threads(),
         code=_code_hash(method_files),
-        packages={"python": platform.python_version(), **installed},
+        packages={"python": platform.python_version(), **_versions(PACKAGES)},
     )
     if record.starts and (changes := _changes(_setting(record.starts[-1]), _setting(start))):
         log.warning("changed since the last start, so results may differ: %s", changes)
     record.starts.append(start)
     record.device, record.packages = start.device, start.packages
+
+
+@cache
+def _versions(packages: Sequence[str]) -> dict[str, str]:
+    return {name: found.version for name in packages for found in distributions(name=name)}
 
 
 def _identity(record: RunRecord, defaults: dict[str, Any]) -> dict[str, Any]:

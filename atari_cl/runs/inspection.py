@@ -1,9 +1,11 @@
 """What a run records of its method: its size, its statistics and its further networks' scores."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from torch import nn
 
+from atari_cl.core.method import Phase
 from atari_cl.learners.base import Position
 from atari_cl.records.measurements import Measurement
 from atari_cl.records.run import Size
@@ -33,9 +35,15 @@ def measurements(
         yield Measurement(step, task_name, "statistic", name, float(value))
     for name, net, accuracy in workload.inspect(task):
         weights = set(net.parameters())
-        epochs = sum(
-            done
-            for phase, done in zip(method.phases(task), schedule.done(position), strict=True)
-            if any(weights.intersection(each.trained_weights) for each in phase.with_companions)
-        )
+        rounds = schedule.done(position), schedule.allotted[task]
+        epochs = sum(map(partial(_epochs, weights), method.phases(task), *rounds))
         yield Measurement(step, task_name, "accuracy", name, accuracy, epochs)
+
+
+def _epochs(weights: set[nn.Parameter], phase: Phase, done: int, count: int) -> int:
+    """In how many of the phase's first `done` rounds, of `count`, any of `weights` trained."""
+    members = [one for one in phase.with_companions if weights.intersection(one.trained_weights)]
+    return sum(
+        any(one is phase or one.trains_in(number, count) for one in members)
+        for number in range(done)
+    )

@@ -33,7 +33,7 @@ def evaluate(
 
     `transfer` scores the first task of images alone, on a new head over the frozen trunk.
     """
-    folder, changes = Path(run_dir), settings or {}
+    folder, changes = Path(run_dir).expanduser(), settings or {}
     trained = load_trained(folder, after, device, changes, imports, data)
     results = _results(trained, transfer)
     words = [f"{key}={getattr(trained.tasks.settings, key)}".lower() for key in sorted(changes)]

@@ -18,7 +18,7 @@ from atari_cl.runs.images import Images
 from atari_cl.runs.loop import TaskLoop
 from atari_cl.runs.plan import Plan, make_plan
 from atari_cl.runs.progress import ProgressBar
-from atari_cl.runs.signals import Signalled, raising_on_signals
+from atari_cl.runs.signals import Signalled, noting_signals
 from atari_cl.runs.tasks import GameTasks
 from atari_cl.runs.workload import Workload
 
@@ -85,7 +85,7 @@ def _finish(loop: TaskLoop, quiet: bool) -> None:
     """Run the loop, and leave the way in which it ended in the record."""
     record = loop.record
     bar = ProgressBar(record.step, record.total_steps, loop.workload.unit, quiet)
-    with raising_on_signals() as signals:
+    with noting_signals(raising=True) as signals:
         try:
             with suppress(Signalled), bar:
                 if loop.run(bar, signals):

@@ -13,14 +13,14 @@ class Schedule:
         self._rollout = settings.rollout
         self._tasks = len(method.tasks)
         self._rounds: list[list[int]] = []  # by task and phase
-        self._allotted: list[list[int]] = []  # extra phases too
+        self.allotted: list[list[int]] = []  # extra phases too
         self.last_positions: list[Position] = []
         self.starts = [0]
         self.evaluations: dict[int, range] = {0: range(self._tasks)}  # the tasks, by step
         for task in range(self._tasks):
             phases = method.phases(task)
             allotted = allot(phases, settings.rounds)
-            self._allotted.append(allotted)
+            self.allotted.append(allotted)
             self._rounds.append(
                 [0 if p.extra else n for p, n in zip(phases, allotted, strict=True)]
             )
@@ -43,7 +43,7 @@ class Schedule:
 
     def done(self, position: Position) -> list[int]:
         """The rounds that each phase of the task has done."""
-        allotted = self._allotted[position.task]
+        allotted = self.allotted[position.task]
         later = len(allotted) - position.phase - 1
         return [*allotted[: position.phase], position.rounds, *[0] * later]
 

@@ -1,4 +1,4 @@
-"""Turns a request to stop into an exception, wherever the run happens to be."""
+"""Requests to stop: an exception in a run, and only a note in a process that looks after runs."""
 
 import signal
 import threading
@@ -15,13 +15,13 @@ class Signalled(BaseException):
 
 
 @contextmanager
-def raising_on_signals() -> Iterator[list[str]]:
-    """Yield the names of the signals received. Only the first raises, so saving is not cut off."""
+def noting_signals(raising: bool = False) -> Iterator[list[str]]:
+    """Yield the names of the signals received. At most the first raises, so saving goes on."""
     received: list[str] = []
 
     def stop(number: int, frame: FrameType | None) -> None:
         received.append(signal.Signals(number).name)
-        if len(received) == 1:
+        if raising and len(received) == 1:
             raise Signalled
 
     in_main_thread = threading.current_thread() is threading.main_thread()

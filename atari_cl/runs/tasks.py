@@ -1,22 +1,25 @@
 """A sequence's tasks, games or images, with the networks that fit them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
+from gymnasium import spaces
+from stable_baselines3.common.preprocessing import is_image_space, is_image_space_channels_first
+from stable_baselines3.common.vec_env import VecTransposeImage
 
 from atari_cl.core.method import NetMaker, TaskInfo
 from atari_cl.errors import InputError
 from atari_cl.nets.classifier import ClassifierMaker
+from atari_cl.nets.policy import PolicyMaker
 from atari_cl.records.image_settings import ImageSettings
 from atari_cl.records.run import ImageData
-from atari_cl.records.settings import Settings, checked
-from atari_cl.runs.agents import policy_maker
-from atari_cl.tasks.catalogue import find_tasks
+from atari_cl.records.settings import Settings
 from atari_cl.tasks.game import Rules, Task
 from atari_cl.tasks.images import Benchmark, load_benchmark
-from atari_cl.tasks.vec_env import GameVecEnv
 
 
 @dataclass(frozen=True)
@@ -74,7 +77,18 @@ def rules(settings: Settings) -> Rules:
     return Rules(**{field.name: getattr(settings, field.name) for field in fields(Rules)})
 
 
-def make_env(game: str, n_envs: int = 8, **settings: Any) -> GameVecEnv:
-    """The VecEnv that `run` trains on, for use with `ContinualPPO` or any SB3 algorithm."""
-    (task,) = find_tasks([game], rules(checked(Settings, settings)))
-    return GameVecEnv(task, n_envs)
+def policy_maker(
+    space: spaces.Space[Any],
+    actions: Sequence[int],
+    settings: Settings,
+    seed: int,
+    device: torch.device,
+) -> PolicyMaker:
+    if not isinstance(space, spaces.Box):
+        raise InputError(f"observations must be arrays, not {space}; try FlattenObservation")
+    if is_image_space(space) and not is_image_space_channels_first(space):
+        space = VecTransposeImage.transpose_space(space)  # as PPO will wrap the environment
+    pixels = space.dtype == np.uint8 and bool((space.high == 255).all())
+    return PolicyMaker(
+        space.shape, pixels, actions, settings.network, settings.hidden, seed, device
+    )

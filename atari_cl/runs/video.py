@@ -26,13 +26,14 @@ def play(
     imports: Sequence[str] = (),
 ) -> dict[Path, float]:
     """Film one whole game of each task into the run's `videos/`. Return each file's score."""
-    if read_run(Path(run_dir)).data:
+    folder = Path(run_dir).expanduser()
+    if read_run(folder).data:
         raise InputError(f"{run_dir} is a run on images, which have no game to film")
-    trained = load_trained(Path(run_dir), after, device, settings or {}, imports)
+    trained = load_trained(folder, after, device, settings or {}, imports)
     scores = {}
     for task in trained.nets:
         name = f"{trained.record.tasks[task]}-after-task-{trained.last_task + 1}.mp4"
-        path = Path(run_dir, "videos", folder_name(name))
+        path = folder / "videos" / folder_name(name)
         scores[path] = _film(trained, task, path)
     return scores
 

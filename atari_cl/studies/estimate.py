@@ -1,5 +1,6 @@
 """What a run will cost in time, disk and memory, from its settings and its real networks."""
 
+from collections.abc import Iterator
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from math import prod
@@ -8,18 +9,19 @@ from typing import NamedTuple
 import torch
 from torch import nn
 
-from atari_cl.core.method import Method
+from atari_cl.core.method import Method, Phase
 from atari_cl.core.net import MultiHeadNet
-from atari_cl.learners.base import allot
+from atari_cl.learners.image_batches import training_index
 from atari_cl.runs.games import LOG_POINTS_PER_TASK
 from atari_cl.runs.plan import Plan
 from atari_cl.runs.schedule import Schedule
 from atari_cl.runs.tasks import GameTasks, ImageTasks
+from atari_cl.studies.timing import ImageBatches, images_per_second
 from atari_cl.tasks.atari import atari_games
 
 
 class Rate(NamedTuple):
-    playing: float  # steps per second, emulator and network together
+    playing: float  # steps per second, emulator and network together; or images scored
     learning: float  # samples per second through one update
     hardware: str
 
@@ -51,9 +53,13 @@ class Estimate:
     steps: int = 0
     played: int = 0  # steps of any kind: training, importance and evaluation
     learnt: int = 0  # samples through an update
-    network: str | None = None  # None unless the tasks are Atari games
+    network: str | None = None  # None for Gymnasium's environments, whose cost is their own
+    batch: ImageBatches | None = None
 
     def rate(self, device: str) -> Rate | None:
+        if self.batch and device == "cpu":
+            scored, learnt, precision = images_per_second(self.batch)
+            return Rate(scored, learnt, f"one core of this machine just now, {precision}")
         return RATES.get((device, self.network or ""))
 
     def seconds(self, device: str) -> float | None:
@@ -65,12 +71,11 @@ def estimate(plan: Plan, blanks: Blanks) -> Estimate:
     """Builds the method, so it also refuses what only the method's constructor can."""
     tasks, method = plan.tasks, _build(plan, blanks)
     schedule = Schedule(method, tasks.settings)
-    scored = sum(map(len, schedule.evaluations.values()))
     if isinstance(tasks, GameTasks):
-        own = _of_games(tasks, method, scored)
+        own = _of_games(tasks, method, schedule)
         checkpoint, weights = _file_sizes(method, tasks.settings.keep_optimizer)
     else:
-        own = _of_images(tasks, scored)
+        own = _of_images(tasks, method, schedule)
         checkpoint, weights = _file_sizes(method, keep_optimizer=False)
     log_points = min(tasks.settings.rounds, LOG_POINTS_PER_TASK) * len(method.tasks)
     return replace(
@@ -81,23 +86,22 @@ def estimate(plan: Plan, blanks: Blanks) -> Estimate:
     )
 
 
-def _of_games(tasks: GameTasks, method: Method, scored: int) -> Estimate:
+def _of_games(tasks: GameTasks, method: Method, schedule: Schedule) -> Estimate:
     settings = tasks.settings
-    episodes = settings.episodes * scored
+    episodes = settings.episodes * sum(map(len, schedule.evaluations.values()))
     at_once = settings.eval_envs
     if settings.eval_rule == "quota":
         at_once = min(at_once, settings.episodes)
     length = min(EPISODE_STEPS, settings.max_frames // FRAMES_PER_STEP)
     played, learnt = episodes * length * max(at_once, settings.episodes) // settings.episodes, 0
     renewed = min(settings.importance_steps, settings.n_steps) * settings.n_envs
-    for phases in map(method.phases, range(len(tasks.games))):
-        for phase, rounds in zip(phases, allot(phases, settings.rounds), strict=True):
-            steps = rounds * settings.rollout
-            played += steps
-            learnt += steps * settings.n_epochs * len(phase.with_companions)
-            if phase.end and phase.end_reads_data:
-                played += settings.rollout + (settings.importance_rollouts - 1) * renewed
-                learnt += settings.importance_rollouts * settings.rollout
+    for _, phase, rounds in _work(method, schedule):
+        steps = rounds * settings.rollout
+        played += steps
+        learnt += round(steps * settings.n_epochs * _networks_trained(phase))
+        if phase.end and phase.end_reads_data:
+            played += settings.rollout + (settings.importance_rollouts - 1) * renewed
+            learnt += settings.importance_rollouts * settings.rollout
     rollout = settings.rollout * tasks.games[0].observation_space.low.nbytes
     emulators = (settings.n_envs + at_once * len(tasks.games)) * EMULATOR_BYTES
     return Estimate(
@@ -109,9 +113,40 @@ def _of_games(tasks: GameTasks, method: Method, scored: int) -> Estimate:
     )
 
 
-def _of_images(tasks: ImageTasks, scored: int) -> Estimate:
-    batch = tasks.settings.batch_size * prod(tasks.benchmark.shape)
-    return Estimate(disk_bytes=scored * ROW_BYTES, memory_bytes=batch * BYTES_PER_INPUT_VALUE)
+def _of_images(tasks: ImageTasks, method: Method, schedule: Schedule) -> Estimate:
+    settings, benchmark = tasks.settings, tasks.benchmark
+    scored = [task for due in schedule.evaluations.values() for task in due]
+    played, learnt = sum(benchmark.count(task, settings.score_on) for task in scored), 0
+    for task, phase, epochs in _work(method, schedule):
+        images = len(training_index(benchmark, task, phase))
+        learnt += round(epochs * images * (1 + phase.generated) * _networks_trained(phase))
+        learnt += images if phase.end and phase.end_reads_data else 0
+        if settings.validates:
+            played += epochs * sum(
+                benchmark.count(t, "validation") for t in [*phase.revisits, task]
+            )
+    return Estimate(
+        played=played,
+        learnt=learnt,
+        network=settings.network,
+        batch=ImageBatches(
+            settings.network, benchmark.shape, settings.batch_size, settings.precision
+        ),
+        disk_bytes=len(scored) * ROW_BYTES,
+        memory_bytes=settings.batch_size * prod(benchmark.shape) * BYTES_PER_INPUT_VALUE,
+    )
+
+
+def _work(method: Method, schedule: Schedule) -> Iterator[tuple[int, Phase, int]]:
+    """Each task's phases, with their rounds."""
+    for task, allotted in enumerate(schedule.allotted):
+        for phase, rounds in zip(method.phases(task), allotted, strict=True):
+            yield task, phase, rounds
+
+
+def _networks_trained(phase: Phase) -> float:
+    """In an average round."""
+    return 1 + sum(companion.budget for companion in phase.with_companions[:-1])
 
 
 def _file_sizes(method: Method, keep_optimizer: bool) -> tuple[int, int]:

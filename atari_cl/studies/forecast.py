@@ -5,7 +5,7 @@ from pathlib import Path
 
 from rich.filesize import decimal
 
-from atari_cl.studies.estimate import EPISODE_STEPS
+from atari_cl.studies.estimate import EPISODE_STEPS, Estimate
 from atari_cl.studies.pace import makespan
 from atari_cl.studies.plan import PlannedRun
 from atari_cl.studies.text import duration, printable, table
@@ -30,16 +30,20 @@ def forecast(runs: Sequence[PlannedRun], folder: Path, device: str, at_once: int
             f"About {sum(known) / 3600:,.1f} hours of runs on {device}: "
             f"{duration(makespan(known, at_once))} with {at_once} at once."
         )
-    rates = {run.estimate.network: run.estimate.rate(device) for run in missing}
-    for network, rate in rates.items():
-        if rate:
-            lines.append(
-                f"Hours rest on {rate.playing:,.0f} steps/s played and {rate.learning:,.0f} "
-                f"samples/s learnt ({network} network, measured on {rate.hardware}),\n"
-                f"and on an assumed {EPISODE_STEPS:,} steps per evaluation episode."
-            )
-        else:
-            subject = f"the {network} network on {device}" if network else "tasks other than Atari"
-            lines.append(f"No hours for {subject}: no rate has been measured.")
+    lines += dict.fromkeys(_basis(run.estimate, device) for run in missing)
     lines.append("Disk and memory follow from the sizes of each agent's own networks and state.")
     return "\n".join(lines)
+
+
+def _basis(cost: Estimate, device: str) -> str:
+    if not cost.network:
+        return "No hours for Gymnasium's environments: their own cost is not known."
+    if not (rate := cost.rate(device)):
+        return f"No hours for the {cost.network} network on {device}: no rate has been measured."
+    played = "images/s scored" if cost.batch else "steps/s played"
+    rates = (
+        f"Hours rest on {rate.playing:,.0f} {played} and {rate.learning:,.0f} samples/s learnt "
+        f"({cost.network} network, measured on {rate.hardware})"
+    )
+    episodes = f",\nand on an assumed {EPISODE_STEPS:,} steps per evaluation episode"
+    return f"{rates}{'' if cost.batch else episodes}."

@@ -15,6 +15,7 @@ from atari_cl.studies.estimate import Blanks, Estimate, estimate
 from atari_cl.studies.file import Design
 from atari_cl.studies.grid import expand
 from atari_cl.studies.pool import Job
+from atari_cl.tasks.images.store import files_held_still
 
 MAX_NAME_BYTES = 255
 
@@ -31,10 +32,13 @@ class PlannedRun:
         return self.earlier is not None and self.earlier.state == "finished"
 
     def seconds_left(self, device: str) -> float | None:
+        if self.finished:
+            return 0
         whole, done = self.estimate.seconds(device), self.earlier.step if self.earlier else 0
         return whole and whole * (1 - done / self.estimate.steps)
 
 
+@files_held_still()
 def plan_runs(design: Design, out: Path, overrides: Mapping[str, Any]) -> list[PlannedRun]:
     """Seed by seed, so that a study cut short still compares every agent."""
     cells, seeds = expand(design, overrides), design.file.seeds

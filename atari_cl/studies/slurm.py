@@ -15,11 +15,11 @@ from submitit.core.utils import FailedJobError
 from submitit.slurm.slurm import SlurmJobEnvironment
 
 from atari_cl.errors import InputError, RunError
+from atari_cl.runs.signals import noting_signals
 from atari_cl.studies.machine import gpu_names, share_out
 from atari_cl.studies.pool import Job, run_jobs
 from atari_cl.studies.queue import job_name
 from atari_cl.studies.resources import Resources
-from atari_cl.studies.stops import noting_signals
 
 SLURM_FOLDER = ".slurm"
 SITE_DEFAULTS = ("account", "constraint", "partition", "qos", "reservation")
@@ -35,16 +35,18 @@ class SlurmTask(helpers.Checkpointable):
     gpus: int
 
     def __call__(self, jobs: Sequence[Job]) -> None:
-        warning = SlurmJobEnvironment._usr_sig()
+        warning = signal.Signals(SlurmJobEnvironment._usr_sig())
         slots = share_out(gpu_names(self.gpus), len(jobs))
         with noting_signals() as signals:
             endings = run_jobs(jobs, slots, lambda: bool(signals), _tell)
             unfinished = [job for job in jobs if endings.get(job.folder) != "finished"]
             # Pre-emption sends SIGTERM first. So does scancel, but no warning follows that.
             deadline = time.monotonic() + LATE_WARNING_SECONDS
-            while unfinished and signals and warning not in signals and time.monotonic() < deadline:
+            while unfinished and signals and time.monotonic() < deadline:
+                if warning.name in signals:
+                    break
                 time.sleep(0.1)
-        if unfinished and warning in signals:
+        if unfinished and warning.name in signals:
             signal.raise_signal(warning)  # the runs have saved; submitit's handler now requeues
         if unfinished:
             raise RunError(f"{unfinished[0].folder} did not finish")

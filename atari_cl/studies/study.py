@@ -16,6 +16,7 @@ from atari_cl.records.run import check_unused
 from atari_cl.records.settings import checked
 from atari_cl.runs.folder import locked
 from atari_cl.runs.plan import folder_name
+from atari_cl.runs.signals import noting_signals
 from atari_cl.studies import machine
 from atari_cl.studies.file import load_study
 from atari_cl.studies.forecast import forecast
@@ -33,7 +34,6 @@ from atari_cl.studies.pool import Job, run_jobs
 from atari_cl.studies.queue import queued_runs
 from atari_cl.studies.resources import Resources, completed
 from atari_cl.studies.slurm import check_slurm, submit
-from atari_cl.studies.stops import noting_signals
 from atari_cl.studies.text import printable
 
 log = logging.getLogger(__name__)
@@ -159,7 +159,7 @@ def _run_here(
     def tell(job: Job, event: str) -> None:
         say(f"{event} {names[job.folder]}")
 
-    with noting_signals() as signals:
+    with noting_signals() as signals:  # raising could lose a child between start and listing
         endings = run_jobs([run.job for run in runs], slots, lambda: bool(signals), tell)
     unfinished = [place for place in names if endings.get(place) != "finished"]
     failed = [names[place] for place in unfinished if endings.get(place) == "failed"]
@@ -168,7 +168,7 @@ def _run_here(
         more = ", ...; `atari-cl status` lists them all" if len(failed) > 3 else ""
         raise RunError(f"{len(failed)} of {len(runs)} runs failed; see {logs}{more}")
     if unfinished:
-        cause = signals[0].name if signals else "a signal to a run"
+        cause = signals[0] if signals else "a signal to a run"
         raise Interrupted(
             f"stopped by {cause} with {len(unfinished)} of {len(runs)} runs unfinished; "
             "the same command continues"

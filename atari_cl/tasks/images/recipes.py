@@ -21,10 +21,8 @@ class Size:
     spread: int = 0  # how many fewer training images there may be
 
     def fits(self, classes: int, train: int, test: int) -> bool:
-        return (classes, test) == (
-            self.classes,
-            self.test,
-        ) and 0 <= self.train - train <= self.spread
+        lacking = self.train - train
+        return (classes, test) == (self.classes, self.test) and 0 <= lacking <= self.spread
 
 
 @dataclass(frozen=True)

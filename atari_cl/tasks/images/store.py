@@ -9,6 +9,7 @@ import os
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
@@ -64,12 +65,27 @@ class Store:
         return images, torch.from_numpy(places).to(device)
 
 
+_looked_at: ContextVar[dict[tuple[Source, ...], str]] = ContextVar("looked_at")
+
+
+@contextmanager
+def files_held_still() -> Iterator[None]:
+    """Within this, a set's files are checked for changes once, since there may be 100,000."""
+    token = _looked_at.set({})
+    try:
+        yield
+    finally:
+        _looked_at.reset(token)
+
+
 def open_store(sources: tuple[Source, ...], side: int) -> Store:
     place = _digest(
         [(str(path.resolve()), s.data_set.key, side) for s in sources for path in s.paths]
     )
-    stamp = _digest([VERSION, *(stamp for source in sources for stamp in _stamps(source))])
-    return _open(sources, side, data_folder() / "decoded" / f"{place}-{stamp}.json")
+    stamps = _looked_at.get({})
+    if sources not in stamps:
+        stamps[sources] = _digest([VERSION, *(each for s in sources for each in _stamps(s))])
+    return _open(sources, side, data_folder() / "decoded" / f"{place}-{stamps[sources]}.json")
 
 
 @lru_cache(maxsize=2)
