@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 from image_files import isolate, write_cifar100, write_class_folders
-from support import TINY_ATARI
+from shortcuts import ignore_emulator_seeds, leave_figures_undrawn
+from support import PAIR, TINY_ATARI
 
 from atari_cl.cli import main
 from atari_cl.records.image_settings import ImageSettings
@@ -31,6 +32,8 @@ def small(tmp_path, monkeypatch):
     monkeypatch.setattr(
         plan, "resolve", lambda a, given, kind, *rest: resolve(a, given | tiny[kind], kind, *rest)
     )
+    ignore_emulator_seeds(monkeypatch)
+    leave_figures_undrawn(monkeypatch)
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
 
@@ -68,25 +71,20 @@ def test_the_python_examples_run(block, small):
     assert {"atari_cl", "ContinualPPO"} & names.keys()
 
 
+def test_the_study_file_shown_has_the_variants_named(small, capsys):
+    Path("mine.toml").write_text("".join(blocks("docs/studies.md", "toml")))
+    assert main(["study", "mine.toml", "--slurm", "--dry-run"]) == 0
+    listed = capsys.readouterr().out
+    assert "/finetune/sticky/seed-2" in listed and "/ags-cl/sticky_lambda=100_mu=0.1/" in listed
+
+
 def test_the_own_method_shown_is_the_one_shipped_and_afec_can_wrap_it(small):
     folder = Path("examples/own_method")
     assert blocks("docs/own-method.md", "python")[0] in (folder / "l2.py").read_text()
     assert blocks("docs/own-method.md", "toml") == [(folder / "l2.toml").read_text()]
     wrapper = 'method = "atari_cl.methods.afec:AFEC"\nbase = "l2.toml"\n[settings]\nlambda_e = 1'
     (folder / "afec-l2.toml").write_text(wrapper)
-    assert (
-        main(
-            [
-                "run",
-                "CartPole-v0,CartPole-v1",
-                "--agent",
-                str(folder / "afec-l2.toml"),
-                "--out",
-                "run",
-            ]
-        )
-        == 0
-    )
+    assert main(["run", PAIR, "--agent", str(folder / "afec-l2.toml"), "--out", "run"]) == 0
     assert main(["evaluate", "run"]) == 0
 
 

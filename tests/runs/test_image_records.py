@@ -17,13 +17,11 @@ from torch import nn
 
 import atari_cl
 from atari_cl import InputError, Interrupted
-from atari_cl.analysis import style
 from atari_cl.core.net import Head, Net, Trunk
 from atari_cl.learners.accuracy import classify
 from atari_cl.learners.grad_cam import grad_cam
 from atari_cl.learners.image_batches import ImageBatch
 from atari_cl.records.evaluations import Evaluations
-from atari_cl.records.presets import preset_names
 from atari_cl.records.run import read_run
 from atari_cl.runs.plan import make_plan
 
@@ -89,14 +87,6 @@ def test_score_follows_the_setting_and_evaluate_can_change_it(finished, images):
     assert again.score.tolist() == last.without_identity.tolist() != last.score.tolist()
 
 
-@pytest.mark.parametrize("agent", preset_names("agent"))
-def test_evaluate_repeats_every_agents_record(agent, images, tmp_path):
-    folder = run(tmp_path, images, agent, SMALL | {"epochs": 1})
-    table = scores(folder)
-    last = table[table.step == table.step.max()].reset_index(drop=True)
-    assert pd.read_csv(atari_cl.evaluate(folder, data=images)).equals(last)
-
-
 @pytest.mark.parametrize("name", ["PNN", "AFEC"])
 def test_evaluate_takes_a_users_method_that_is_named_like_a_shipped_one(name, images, tmp_path):
     (tmp_path / "own.py").write_text(
@@ -128,6 +118,13 @@ def test_sizes_by_hand(finished, agent, trunks, trained_too, tasks_of_data):
     assert last.iteration_time == tasks_of_data * TRAINING_IMAGES / BATCH
 
 
+def test_a_companion_counts_only_the_epochs_in_which_it_trains(images, tmp_path):
+    folder = run(tmp_path, images, "reset-distill", SMALL | {"distil_for": 0.5, "memory": 8})
+    measured = pd.read_csv(folder / "measurements.csv").query("step > 4")
+    epochs = measured.groupby("name").epochs.agg(list).to_dict()
+    assert epochs == {"teacher": [1, 2, 3, 4], "student": [0, 0, 1, 2]}
+
+
 def test_no_image_is_stored_unless_asked_for(images, tmp_path):
     folder = run(tmp_path, images, settings=SMALL | {"epochs": 1, "grad_cam": 0})
     assert not list(folder.rglob("*.npz"))
@@ -151,12 +148,6 @@ def test_every_file_survives_a_stop_just_before_each_evaluation_is_recorded(
     names = ["evaluations.csv", "measurements.csv", "grad-cam.npz", "confusion/task-1.csv"]
     assert all((tmp_path / name).read_bytes() == (whole / name).read_bytes() for name in names)
     assert read_run(tmp_path).sizes == read_run(whole).sizes and len(stopped) > 8
-
-
-@pytest.fixture
-def undrawn(monkeypatch):
-    """Figures are built, but not rendered, which is what takes long."""
-    monkeypatch.setattr(style, "render", lambda figure, kind: b"")
 
 
 def test_games_record_statistics_and_sizes_too(tmp_path, undrawn):

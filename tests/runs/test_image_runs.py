@@ -8,6 +8,7 @@ import pytest
 import torch
 from image_support import TINY, patterns, run
 from killing import same_results
+from shortcuts import few_stored
 from support import PAIR, as_options, final_state, same_tensors, scores
 
 import atari_cl
@@ -18,7 +19,6 @@ from atari_cl.records.presets import preset_names
 from atari_cl.records.run import read_run
 from atari_cl.records.settings import BOOKKEEPING
 from atari_cl.runs.loop import TaskLoop
-from atari_cl.runs.plan import make_plan
 
 LEARNS = {"epochs": 10, "network": "lenet", "learning_rate": 3e-3}
 EVENTFUL = {"patience": 1, "learning_rate": 3e-3, "checkpoint_seconds": 0, "augment": True}
@@ -37,7 +37,7 @@ def test_a_run_learns_and_records_one_accuracy_per_test_set(finished):
     assert (record.state, record.protocol, record.data.benchmark) == ("finished", "small", "split")
 
 
-def test_report_and_status_take_an_image_run(finished, tmp_path):
+def test_report_and_status_take_an_image_run(finished, tmp_path, undrawn):
     atari_cl.report(finished, out=tmp_path)
     table = scores(finished)
     acc = pd.read_csv(tmp_path / "summary.csv").acc.item()
@@ -58,12 +58,10 @@ def test_evaluate_repeats_the_record_and_can_fit_a_new_head(finished, images):
     [(agent, {}) for agent in preset_names("agent")]
     + [("afec-si", {"schedule": "sequential"}), ("ewc", {"optimizer": "sgd"})],
 )
-def test_a_run_resumed_after_every_epoch_equals_an_unbroken_one(
+def test_a_run_resumed_after_every_epoch_and_its_saved_weights_repeat_an_unbroken_one(
     agent, settings, images, tmp_path, monkeypatch
 ):
-    settings = settings | EVENTFUL | {"tasks": 2, "network": "lenet"}
-    if "exemplars" in make_plan("split", agent, settings=TINY, data=images).record.method_settings:
-        settings |= {"exemplars": 2}  # fewer than a class has, so that the choice matters
+    settings = settings | EVENTFUL | few_stored(agent) | {"tasks": 2, "network": "lenet"}
     whole = run(tmp_path / "whole", images, agent, settings)
     keep = TaskLoop._keep_state
     monkeypatch.setattr(
@@ -76,13 +74,19 @@ def test_a_run_resumed_after_every_epoch_equals_an_unbroken_one(
         except Interrupted:
             continue
     assert starts >= 7 and same_results(whole, pieces)
+    last = scores(whole).query("step == step.max()").reset_index(drop=True)
+    assert pd.read_csv(atari_cl.evaluate(pieces, data=images)).equals(last)
+
+
+@pytest.fixture(scope="module")
+def plain(images, tmp_path_factory):
+    return final_state(run(tmp_path_factory.mktemp("plain"), images))
 
 
 @pytest.mark.parametrize("agent", ["ewc", "mas", "si", "rwalk", "afec-ewc"])
-def test_with_no_strength_a_regulariser_is_fine_tuning_bit_for_bit(agent, images, tmp_path):
+def test_with_no_strength_a_regulariser_is_fine_tuning_bit_for_bit(agent, plain, images, tmp_path):
     off = {"lambda": 0} | ({"lambda_e": 0} if agent == "afec-ewc" else {})
-    plain = final_state(run(tmp_path / "plain", images))
-    state = final_state(run(tmp_path / "other", images, agent, off))
+    state = final_state(run(tmp_path, images, agent, off))
     state = {key.removeprefix("base."): value for key, value in state.items()}
     assert all(torch.equal(state[key], value) for key, value in plain.items())
 
@@ -102,6 +106,7 @@ def test_a_study_runs_each_seeds_own_order_once(images, tmp_path):
         f'sequences = "split"\nagents = "finetune"\nseeds = [0, 1]\ndata = "{images}"\n'
     )
     settings = TINY | {"shuffle_tasks": True, "epochs": 1}
+    run(tmp_path / "out/split/finetune/seed-0", images, settings=settings)
     for _ in range(2):
         atari_cl.study(tmp_path / "s.toml", out=tmp_path / "out", settings=settings, quiet=True)
     records = [read_run(path.parent) for path in (tmp_path / "out").rglob("run.json")]

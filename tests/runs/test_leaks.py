@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 import torch
 from killing import in_child
+from shortcuts import ignore_emulator_seeds
 from support import TINY_ATARI
 
 from atari_cl.runs.games import Games
@@ -17,6 +18,7 @@ def threads_and_bytes():
 
 
 def switch_50_times():
+    ignore_emulator_seeds(pytest.MonkeyPatch())
     plan = make_plan(
         "Pong", "ewc", settings=TINY_ATARI | {"n_envs": 1, "n_epochs": 1, "max_frames": 8}
     )

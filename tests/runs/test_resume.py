@@ -12,6 +12,7 @@ from itertools import count
 import pytest
 import torch
 from killing import in_child, run_and_kill, same_results
+from shortcuts import few_stored
 from support import AGENTS, TINY, TINY_ATARI, TRIPLE, as_options, run, scores
 
 from atari_cl import InputError, Interrupted, RunError
@@ -63,7 +64,7 @@ def unbroken(tmp_path_factory):
     ],
 )
 def test_a_run_resumed_after_every_round_equals_an_unbroken_one(agent, settings, tmp_path):
-    settings = settings | EVERY_ROUND
+    settings = settings | EVERY_ROUND | few_stored(agent)
     whole = run(tmp_path / "whole", agent, TRIPLE, settings)
     for step in range(96, 768, 64):
         with pytest.raises(Interrupted):
@@ -82,7 +83,7 @@ def test_an_atari_run_killed_at_random_moments_equals_an_unbroken_one(agent, tmp
     """KILLS=7 in the environment gives the long form: that many kills for every agent."""
     options = {
         "sequence": "Breakout,Pong",
-        "base": TINY_ATARI | EVERY_ROUND | {"steps": 96, "evals": 3},
+        "base": TINY_ATARI | EVERY_ROUND | few_stored(agent) | {"steps": 96, "evals": 3},
     }
     started = time.monotonic()
     whole = run(tmp_path / "whole", agent, **options)

@@ -6,6 +6,8 @@ import imageio.v2 as imageio
 import pandas as pd
 import pytest
 import torch
+from killing import in_child
+from shortcuts import few_stored, ignore_emulator_seeds
 from stable_baselines3.common.logger import configure
 from support import AGENTS, TINY, TINY_ATARI, TRIPLE, as_options, run, scores
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
@@ -17,13 +19,14 @@ from atari_cl.records.run import read_run
 
 
 @pytest.mark.parametrize("agent", AGENTS)
-def test_every_agent_finishes_atari_under_the_papers_protocol(agent, tmp_path):
+def test_every_agent_finishes_atari_under_the_papers_protocol(agent, tmp_path, monkeypatch):
     """The papers' agents play all of atari-1; to save time, the others play its first two games."""
+    ignore_emulator_seeds(monkeypatch)
     games = load_sequence("atari-1").tasks
     whole = agent in ("finetune", "naive", "ewc", "mas", "afec-ewc", "afec-mas", "cmn", "ags-cl")
     sequence, games = ("atari-1", games) if whole else (",".join(games[:2]), games[:2])
     few = TINY_ATARI | {"n_envs": 1, "n_steps": 4, "batch_size": 4, "n_epochs": 1, "steps": 8}
-    few |= {"network": "nature", "max_frames": 8}
+    few |= {"network": "nature", "max_frames": 8} | few_stored(agent)
     folder = run(tmp_path, agent, sequence, base=few, protocol="paper")
     record = read_run(folder)
     assert (record.state, record.step) == ("finished", 8 * len(games))
@@ -96,14 +99,17 @@ def test_rescoring_repeats_the_record_and_goes_beside_it(agent, tmp_path):
     assert (folder / "evaluations.csv").read_bytes() == recorded
 
 
+def rescore_in_a_new_process(folder):
+    with pytest.raises(atari_cl.InputError, match="--import"):
+        atari_cl.evaluate(folder)
+    assert main(["evaluate", str(folder), "--import", "toys"]) == 0
+
+
 def test_rescoring_imports_only_what_the_user_names(tmp_path):
     folder = run(tmp_path)
     record = folder / "run.json"
     record.write_text(record.read_text().replace('"Left-v0"', '"toys:Left-v0"'))
-    command = [sys.executable, "-m", "atari_cl", "evaluate", folder]
-    refused = subprocess.run(command, capture_output=True, text=True)
-    assert refused.returncode == 2 and "--import" in refused.stderr
-    assert subprocess.run([*command, "--import", "toys"], capture_output=True).returncode == 0
+    assert in_child(rescore_in_a_new_process, folder) == 0
 
 
 def test_play_films_each_game_in_colour(tmp_path):

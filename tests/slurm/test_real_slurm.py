@@ -4,7 +4,8 @@ import os
 import subprocess
 
 import pytest
-from studies.study_files import same_records, states, wait_until, write_held_agent, write_study
+from killing import same_results
+from studies.study_files import states, wait_until, write_held_agent, write_study
 
 import atari_cl
 from atari_cl.records.run import read_run
@@ -61,7 +62,7 @@ def test_a_study_survives_requeue_pre_emption_and_time_out_and_equals_a_local_on
     assert states(out) == ["finished", "finished"]
     local = atari_cl.study(path, out=tmp_path / "local", device="cpu")
     for here, there in zip(atari_cl.status(local), atari_cl.status(out), strict=True):
-        assert same_records(here.folder, there.folder)
+        assert same_results(here.folder, there.folder)
 
 
 def test_a_cancelled_job_saves_and_stays_away_until_the_study_is_sent_again(tmp_path):

@@ -3,7 +3,7 @@
 import time
 from textwrap import dedent
 
-from support import PAIR, TINY, final_state, same_tensors
+from support import PAIR, TINY
 
 import atari_cl
 from atari_cl.studies.file import load_study
@@ -59,8 +59,3 @@ def wait_until(condition, seconds=180):
     while not condition():
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.1)
-
-
-def same_records(this, that):
-    scores = [(folder / "evaluations.csv").read_bytes() for folder in (this, that)]
-    return scores[0] == scores[1] and same_tensors(final_state(this), final_state(that))

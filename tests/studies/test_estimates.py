@@ -1,4 +1,5 @@
 import pytest
+from shortcuts import ignore_emulator_seeds
 from studies.study_files import planned, write_study
 from support import TINY_ATARI, TRIPLE, run
 
@@ -6,6 +7,7 @@ import atari_cl
 from atari_cl.records.run import read_run
 from atari_cl.studies import estimate, machine
 from atari_cl.studies.pace import makespan
+from atari_cl.tasks.images import store
 
 GIGABYTE = 10**9
 
@@ -21,10 +23,12 @@ def test_steps_are_those_that_the_run_then_plays(tmp_path, agent):
     assert one.estimate.played == sum(cost.steps for cost in record.phases.values())
 
 
-def test_disk_is_close_to_what_the_run_then_writes(tmp_path):
-    path = write_study(tmp_path, sequences="Boxing,Gopher", agents="ewc")
-    (one,) = planned(path, **TINY_ATARI).values()
-    folder = run(tmp_path / "run", "ewc", "Boxing,Gopher", base=TINY_ATARI)
+@pytest.mark.parametrize(("agent", "own"), [("packnet", {}), ("clear", {"memory": 200})])
+def test_disk_is_close_to_what_the_run_then_writes(tmp_path, monkeypatch, agent, own):
+    ignore_emulator_seeds(monkeypatch)
+    path = write_study(tmp_path, sequences="Boxing,Gopher", agents=agent)
+    (one,) = planned(path, **TINY_ATARI, **own).values()
+    folder = run(tmp_path / "run", agent, "Boxing,Gopher", own, base=TINY_ATARI)
     written = sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
     assert one.estimate.disk_bytes == pytest.approx(written, rel=0.02)
 
@@ -42,6 +46,31 @@ def test_a_dry_run_lists_hours_from_the_table_and_writes_nothing(tmp_path, capsy
     atari_cl.study(path, out=tmp_path / "o", slurm={"gpus": 1}, dry_run=True)
     assert "No hours for the nature network on cuda" in capsys.readouterr().out
     assert list(tmp_path.iterdir()) == [path]
+
+
+def test_a_dry_run_on_images_counts_them_and_times_the_network(tmp_path, images, capsys):
+    (path := tmp_path / "s.toml").write_text(
+        f'sequences = "split"\nagents = ["joint", "afec-ewc", "reset-distill"]\ndata = "{images}"\n'
+        '[settings]\ntasks = 2\nepochs = 10\nnetwork = "lenet"\ndistil_for = 0.5\nmemory = 8'
+    )
+    costs = [one.estimate for one in planned(path).values()]
+    train, validation, test = 3 * 7, 3 * 1, 3 * 4  # of a task
+    assert [cost.learnt for cost in costs[::2]] == [30 * train, 30 * train]
+    assert costs[1].learnt == (2 * 20 + 1) * train  # with a Fisher and an expanded network
+    assert costs[2].played == 20 * validation + 3 * 2 * test
+    assert 0 < costs[0].seconds("cpu") < 60 and costs[0].seconds("cuda") is None
+    atari_cl.study(path, out=tmp_path / "o", device="cpu", dry_run=True)
+    assert capsys.readouterr().out.count("images/s scored") == 1
+
+
+def test_planning_looks_at_the_image_files_once(tmp_path, images, monkeypatch):
+    looks, stamps = [], store._stamps
+    monkeypatch.setattr(store, "_stamps", lambda source: looks.append(1) or stamps(source))
+    (path := tmp_path / "s.toml").write_text(
+        f'sequences = "split"\nagents = "ewc"\nseeds = 3\ndata = "{images}"\n'
+    )
+    assert [len(planned(path, tasks=2, network="lenet")) for _ in range(2)] == [3, 3]
+    assert len(looks) == 2
 
 
 @pytest.mark.parametrize(

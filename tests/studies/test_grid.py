@@ -8,16 +8,12 @@ from support import PAIR, TINY, TRIPLE
 import atari_cl
 from atari_cl import InputError
 from atari_cl.cli import main
-from atari_cl.records.presets import descriptions, load_sequence, preset_names
+from atari_cl.records.presets import descriptions
 from atari_cl.studies.file import load_study
-from atari_cl.studies.grid import expand
 from atari_cl.studies.plan import plan_runs
 
-OF_GAMES = [
-    name
-    for name in preset_names("study")
-    if not load_sequence(load_study(name).sequences[0]).benchmark
-]
+OF_THE_PAPER = ["paper", "paper-from-scratch", "paper-search"]
+OF_THE_PAPER += ["ags-cl-departures", "ags-cl-reproduction"]
 
 
 def variants(runs):
@@ -141,25 +137,17 @@ def test_a_variants_name_cannot_lead_out_of_the_folder(tmp_path):
     assert run.job.folder.resolve().parents[3] == tmp_path / "out"
 
 
-def test_the_presets_hold_the_papers_runs(capsys):
-    counts = {}
-    for name in OF_GAMES:
-        design = load_study(name)
-        counts[name] = len(design.sequences) * len(expand(design, {})) * len(design.file.seeds)
-    assert counts == {
-        "ags-cl-departures": (7 + 2) * 5,
-        "ags-cl-reproduction": 6 * 5,
-        "paper": 75,
-        "paper-from-scratch": 3 * 2 * 5,
-        "paper-search": (1 + 3 + 2 + 4) * 3,
-    }
+def test_the_papers_search_has_seeds_of_its_own():
     assert not set(load_study("paper-search").file.seeds) & set(load_study("paper").file.seeds)
+
+
+def test_list_describes_the_studies(capsys):
     assert main(["list"]) == 0
     assert descriptions("study")["paper"] in capsys.readouterr().out
 
 
-@pytest.mark.parametrize("name", OF_GAMES)
-def test_every_setting_of_a_preset_is_valid(tmp_path, name):
+@pytest.mark.parametrize("name", OF_THE_PAPER)
+def test_every_run_of_the_papers_presets_has_its_steps(tmp_path, name):
     design = load_study(name)
     toy = replace(design, sequences=[PAIR], protocol="paper")
     assert {run.estimate.steps for run in plan_runs(toy, tmp_path, {})} == {2 * 611 * 8192}

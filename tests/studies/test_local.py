@@ -5,9 +5,9 @@ import sys
 
 import pytest
 from filelock import FileLock
+from killing import same_results
 from studies.study_files import (
     planned,
-    same_records,
     states,
     wait_until,
     write_held_agent,
@@ -47,7 +47,7 @@ def test_a_crash_stops_no_other_run_and_a_rerun_does_only_that_one(tmp_path, cap
     assert "signal 9" in crashed.note
     assert set(scores(finished.folder).variant) == {"lambda=25000"}
     options = {"settings": {"lambda": 25000}, "seed": 4, "variant": "lambda=25000"}
-    assert same_records(finished.folder, run(tmp_path / "alone", "ewc", **options))
+    assert same_results(finished.folder, run(tmp_path / "alone", "ewc", **options))
 
     (tmp_path / "crash.py.on").unlink()
     assert main(command) == 0
@@ -81,7 +81,7 @@ def test_a_stopped_or_killed_study_leaves_saved_runs_that_end_as_unbroken_ones(t
     atari_cl.study(write_study(tmp_path, agents="held.toml"), out=out, device="cpu")
     (resumed,) = atari_cl.status(out)
     assert [start.threads for start in read_run(resumed.folder).starts] == [1, 1, 1]
-    assert same_records(resumed.folder, run(tmp_path / "alone", tmp_path / "held.toml"))
+    assert same_results(resumed.folder, run(tmp_path / "alone", tmp_path / "held.toml"))
 
 
 def test_a_run_keeps_the_thread_count_of_its_last_start(tmp_path):

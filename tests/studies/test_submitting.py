@@ -2,6 +2,8 @@
 
 import os
 import re
+import signal
+from types import SimpleNamespace
 
 import pytest
 from studies.study_files import states, write_study
@@ -10,6 +12,7 @@ import atari_cl
 from atari_cl import InputError, RunError
 from atari_cl.cli import main
 from atari_cl.records.settings import checked
+from atari_cl.studies import slurm
 from atari_cl.studies.resources import Resources
 
 
@@ -67,6 +70,26 @@ def test_the_sites_variables_reach_sbatch_but_not_an_allocations(tmp_path, comma
     atari_cl.study(write_study(tmp_path), out=tmp_path / "o", slurm={"partition": "mine"})
     passed = re.findall(r"(\w+)=from-the-shell", (tmp_path / "sent").read_text())
     assert sorted(passed) == ["SBATCH_ACCOUNT", "SLURM_CONF"]
+
+
+@pytest.mark.parametrize(("sent", "requeues"), [(signal.SIGUSR2, 1), (signal.SIGTERM, 0)])
+def test_only_a_warned_job_requeues_and_only_once_its_runs_have_saved(sent, requeues, monkeypatch):
+    events = []
+
+    def run_jobs(jobs, slots, stopping, tell):
+        signal.raise_signal(sent)
+        events.append("saved" if stopping() else "not stopped")
+        return {}
+
+    monkeypatch.setattr(slurm, "run_jobs", run_jobs)
+    monkeypatch.setattr(slurm, "LATE_WARNING_SECONDS", 0)
+    before = signal.signal(signal.SIGUSR2, lambda *_: events.append("requeued"))  # as submitit's
+    try:
+        with pytest.raises(RunError, match="did not finish"):
+            slurm.SlurmTask(gpus=0)([SimpleNamespace(folder="run")])
+    finally:
+        signal.signal(signal.SIGUSR2, before)
+    assert events == ["saved", *["requeued"] * requeues]
 
 
 def test_a_refusal_gives_slurms_reason(tmp_path, command, capsys):

@@ -5,6 +5,7 @@ import pytest
 import torch
 import toys  # noqa: F401
 from ale_py.vector_env import AtariVectorEnv
+from shortcuts import ignore_emulator_seeds
 from support import TINY_ATARI, run, scores
 
 from atari_cl import ContinualPPO, InputError, make_env, make_method
@@ -81,7 +82,8 @@ def test_seed_0_repeats_and_no_emulator_seed_is_shared(tmp_path, monkeypatch):
     assert all(map(torch.equal, first.values(), second.values()))
 
 
-def test_games_with_4_6_and_18_actions_each_get_their_head(tmp_path):
+def test_games_with_4_6_and_18_actions_each_get_their_head(tmp_path, monkeypatch):
+    ignore_emulator_seeds(monkeypatch)
     folder = run(tmp_path, sequence="Breakout,Pong,Boxing", base=TINY_ATARI)
     heads = torch.load(folder / "weights/task-3.pt")["heads"]
     assert [len(head["logits.bias"]) for head in heads.values()] == [4, 6, 18]
