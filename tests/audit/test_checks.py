@@ -64,6 +64,13 @@ def test_one_run_each_leaves_a_twofold_gap_undetermined(simulation, rng, verdict
     assert verdicts(audit_results(study), "first-task") == ["undetermined"]
 
 
+@pytest.mark.parametrize(("points", "verdict"), [(3, "undetermined"), (5, "flag")])
+def test_one_run_needs_enough_points_to_peak_outside_its_window(verdicts, points, verdict):
+    names = {"source": "", "agent": "finetune", "task": "maze", "seed": "0", "position": 0}
+    curve = Curve.of(range(9), range(9), window=(0, points - 1), **names)
+    assert verdicts(audit_results(Results([curve])), "peak-window") == [verdict]
+
+
 def test_a_weak_normaliser_shows_nar_under_others(simulation, rng):
     study = simulation.study(rng, 5)
     simulation.unlearned(study, rng)
@@ -185,6 +192,12 @@ def test_repeated_episodes_narrow_no_interval_and_one_seed_gives_none(write):
     assert significance(50, 3).numbers == pytest.approx(significance(1, 3).numbers)
     assert significance(50, 3).verdict == "flag"
     assert significance(50, 1).verdict == "undetermined"
+
+
+def test_two_versions_of_an_environment_are_two_tasks(write):
+    rows = "a,0,1,CartPole-v0,CartPole-v0,9\na,0,2,CartPole-v1,CartPole-v1,9\n"
+    result = audit(write("agent,seed,step,training_task,task,score\n" + rows))
+    assert result.studies[0].positions == {"CartPole-v0": 0, "CartPole-v1": 1}
 
 
 def test_a_mean_row_must_be_the_mean(write, verdicts):

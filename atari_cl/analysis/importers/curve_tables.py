@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -12,7 +11,6 @@ from atari_cl.analysis.importers.columns import name_key
 from atari_cl.analysis.importers.model import Curve, Hints, Results
 from atari_cl.analysis.importers.names import Parts, split_name, task_key
 from atari_cl.analysis.importers.table import Table
-from atari_cl.analysis.importers.tables import read_tables
 from atari_cl.analysis.importers.tags import choose_tag
 from atari_cl.errors import InputError
 
@@ -47,14 +45,6 @@ def digitised_curves(table: Table) -> Results:
             )
         )
     return results
-
-
-def read_points(path: Path, decimal: str | None = None) -> list[Curve]:
-    """The curves of a WebPlotDigitizer export: two columns, or several X, Y pairs."""
-    table = read_tables(path, decimal)[0]
-    if len(table.header) != 2 and not is_digitised(table):
-        raise InputError(f"{path}: digitised points need two columns, x and y")
-    return [curve for curve in digitised_curves(table).curves if len(curve.steps)]
 
 
 def table_curves(table: Table, roles: Mapping[str, int], hints: Hints) -> Results:

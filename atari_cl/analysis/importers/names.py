@@ -80,7 +80,9 @@ def spelling(name: str) -> str:
 
 @lru_cache(4096)
 def task_key(task: str) -> str:
-    return game_key(spelling(task)) or task
+    """Only an Atari game loses its version: CartPole-v0 and CartPole-v1 are two tasks."""
+    plain = spelling(task)
+    return game_key(plain) if reference(plain) else re.sub(r"[\W_]", "", plain) or task
 
 
 _AGENT_ALIASES = {"fine": "finetune", "finetuning": "finetune", "finetuned": "finetune"}

@@ -114,19 +114,18 @@ def _by_format(path: Path, hints: Hints) -> Results:
     suffix = path.suffix.lower()
     if path.name == RUN_FILE:
         record, scores = read_run(path.parent), path.with_name(EVALUATIONS_FILE)
-        return with_record(read_table_file(scores, Hints(decimal="point")), record, path.parent)
+        return with_record(_read_table_file(scores, Hints(decimal="point")), record, path.parent)
     if suffix in _READERS:
         return _READERS[suffix](path)
     if suffix in (".xls", ".ods", ".pkl", ".pickle", ".pt", ".pth", ".npy", ".pdf", ".zip", ".gz"):
         raise InputError(f"{path}: {suffix} files are not read; save the numbers as CSV or xlsx")
     if monitor_header(path):
         return read_monitors([path], hints)
-    return read_table_file(path, hints)
+    return _read_table_file(path, hints)
 
 
-def read_table_file(path: Path, hints: Hints | None = None) -> Results:
+def _read_table_file(path: Path, hints: Hints) -> Results:
     """Curves from each table with a step column, and claims from the others."""
-    hints = hints or Hints()
     results, failures = Results(), []
     tables = read_tables(path, hints.decimal, hints.columns.values())
     for table in tables:

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from atari_cl.analysis.importers import Curve, read_points, read_tables
+from atari_cl.analysis.importers import Curve, read_tables
 from atari_cl.analysis.importers.columns import assign_roles
-from atari_cl.analysis.importers.curve_tables import is_digitised
+from atari_cl.analysis.importers.curve_tables import digitised_curves, is_digitised
 from atari_cl.analysis.metrics import Array
 from atari_cl.errors import InputError
 
@@ -56,8 +56,10 @@ def read_curves(path: Path) -> dict[str, Array]:
         if set(roles) - {"note"} == {"step", "score"}:  # named columns may come in any order
             x, y = (table.numbers(roles[role]) for role in ("step", "score"))
             curves = [Curve.of(x, y, source=table.source, agent=path.stem)]
+        elif len(table.header) == 2 or is_digitised(table):
+            curves = digitised_curves(table).curves
         else:
-            curves = read_points(path)
+            raise InputError("digitised points need two columns, x and y")
         curves = [curve for curve in curves if len(curve.steps)]
         if not curves:
             raise InputError("holds no x, y points")

@@ -15,6 +15,7 @@ from atari_cl.analysis.statistics import paired
 
 ALPHA = 0.01
 MARGIN = 0.1  # of the curve's range: a retained score that drifts a little higher is no anomaly
+MIN_POINTS = 5  # in the window, for one curve to show its own noise
 
 
 def span(first: float, last: float) -> str:
@@ -56,11 +57,14 @@ def _of_curve(study: Study, series: Series, alpha: float) -> Finding:
     if not inside[peak]:
         evidence += f", where its best is {shown(mean[within])}"
         # One test for a single spike, and one for a broad rise amid noisy evaluations.
-        if any(_stands_out(series, n, alpha / 2) for n in {1, max(1, int(inside.sum()) // 6)}):
+        if not any(_stands_out(series, n, alpha / 2) for n in {1, max(1, int(inside.sum()) // 6)}):
+            evidence += "; the difference is within the noise"
+        elif series.runs == 1 and inside.sum() < MIN_POINTS:
+            verdict = "undetermined"
+            evidence += ". The noise is unknown; more runs or evaluations would decide"
+        else:
             verdict = "flag"
             evidence += ". It plays the task best when it is not training on it"
-        else:
-            evidence += "; the difference is within the noise"
     numbers = {
         "peak": mean[peak],
         "peak_step": steps[peak],

@@ -66,7 +66,7 @@ def _figure(scores: Scores, data: pd.DataFrame) -> Figure:
         axes.spines[:].set_visible(False)
         axes.set_title(plot_text(label, 96 // min(columns, len(labels))), fontsize="medium", y=1)
         if size <= _MOST_LABELLED_TASKS:
-            _label_cells(axes, cells, scale(shade))
+            _label_cells(axes, cells, scale(shade), min(9, 150 / columns / size))
     figure.supxlabel("Task evaluated", fontsize="medium")
     figure.supylabel("After training task", fontsize="medium")
     if scores.common_scale:
@@ -77,7 +77,7 @@ def _figure(scores: Scores, data: pd.DataFrame) -> Figure:
     return figure
 
 
-def _label_cells(axes: Axes, cells: np.ndarray, brightness: np.ndarray) -> None:
+def _label_cells(axes: Axes, cells: np.ndarray, brightness: np.ndarray, points: float) -> None:
     thousands = EngFormatter(sep="")
     for task, after in combinations_with_replacement(range(len(cells)), 2):
         value = cells[after, task]
@@ -88,7 +88,7 @@ def _label_cells(axes: Axes, cells: np.ndarray, brightness: np.ndarray) -> None:
             if len(cells) > 4 and abs(value) >= 1000
             else number(value),
             color="white" if brightness[after, task] < 0.5 else "black",
-            fontsize=min(9, 50 / len(cells)),
+            fontsize=points,
             horizontalalignment="center",
             verticalalignment="center",
             in_layout=False,
