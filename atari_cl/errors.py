@@ -1,5 +1,6 @@
 """The ways in which a command ends early, each with one line for the user."""
 
+import os
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -14,6 +15,12 @@ class RunError(RuntimeError):
 
 class Interrupted(RunError):
     """A signal stopped a run, which saved first. The same command continues it."""
+
+
+def check_fits_memory(what: str, needed: int) -> None:
+    """Before allocating, since the kernel would end the process without a word."""
+    if needed > os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"):
+        raise InputError(f"{what} needs {needed / 1e9:,.0f} GB, more than there is")
 
 
 def unknown(kind: str, name: str, valid: Iterable[str]) -> InputError:

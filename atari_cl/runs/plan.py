@@ -1,6 +1,5 @@
 """Everything that defines a run, resolved and checked before anything is written."""
 
-import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -8,9 +7,10 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from pydantic import BaseModel
 
 from atari_cl.core.method import Method
-from atari_cl.errors import InputError
+from atari_cl.errors import InputError, check_fits_memory
 from atari_cl.records.image_settings import ImageSettings
 from atari_cl.records.presets import load_agent, load_protocol, load_sequence, preset_names
 from atari_cl.records.run import RunRecord
@@ -18,7 +18,6 @@ from atari_cl.records.settings import Settings
 from atari_cl.runs.agents import Recipe, resolve
 from atari_cl.runs.tasks import GameTasks, ImageTasks, Tasks, image_tasks, rules
 from atari_cl.tasks.catalogue import find_tasks
-from atari_cl.tasks.game import Task
 from atari_cl.tasks.images.recipes import RECIPES
 
 BYTES_BESIDE_A_FRAME = 100  # its action, logits, value and so on
@@ -36,7 +35,7 @@ class Plan:
     @property
     def defaults(self) -> dict[str, Any]:
         """Of the protocol's and the methods' settings, for a record that is older than some."""
-        given = [self.tasks.settings, *(settings for _, settings in self.recipe.layers)]
+        given: list[BaseModel] = [self.tasks.settings, *(own for _, own in self.recipe.layers)]
         blanks = (each.model_construct().model_dump(mode="json", by_alias=True) for each in given)
         return {key: value for blank in blanks for key, value in blank.items()}
 
@@ -86,7 +85,8 @@ def make_plan(
     else:
         recipe, for_games = resolve(preset, values, Settings)
         games = find_tasks(order.tasks, rules(for_games), preset_names("sequence"))
-        _check_rollout_fits(for_games, games[0])
+        per_step = games[0].observation_space.low.nbytes + BYTES_BESIDE_A_FRAME
+        check_fits_memory("a rollout of n_envs × n_steps", for_games.rollout * per_step)
         tasks = GameTasks(for_games, seed, games)
     names = [info.name for info in tasks.infos]
     record = RunRecord(
@@ -106,11 +106,3 @@ def make_plan(
         method_settings=recipe.settings,
     )
     return Plan(record, recipe, tasks)
-
-
-def _check_rollout_fits(settings: Settings, task: Task) -> None:
-    needed = settings.rollout * (task.observation_space.low.nbytes + BYTES_BESIDE_A_FRAME)
-    if needed > os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"):
-        raise InputError(
-            f"a rollout of n_envs × n_steps needs {needed / 1e9:,.0f} GB, more than there is"
-        )

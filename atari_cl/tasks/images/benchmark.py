@@ -97,4 +97,7 @@ def load_benchmark(name: str, data: Path | None, settings: ImageSettings, seed: 
         raise InputError(f"first_task has no meaning for {name}, whose tasks have fixed sizes")
     margin = CROP_MARGIN if settings.augment and settings.crop != "padded" else 1
     side = round(settings.image_size * margin)
-    return Benchmark(recipe, open_store(locate(recipe.data_sets, data), side), settings, seed)
+    sources = locate(recipe.data_sets, data)
+    if recipe.grouping in groups.COUNTED:
+        groups.tasks_asked(settings)  # refuses now, and not after minutes of decoding
+    return Benchmark(recipe, open_store(sources, side), settings, seed)

@@ -77,7 +77,7 @@ def circles(classes: list[str], settings: ImageSettings, seed: int) -> list[Imag
             f"permutation {task + 1}",
             [classes[label] for label in stream(seed, "positions", task).permutation(POSITIONS)],
         )
-        for task in range(_asked(settings))
+        for task in range(tasks_asked(settings))
     ]
 
 
@@ -96,7 +96,7 @@ def whole_sets(*titles: str) -> Grouping:
 
 def even(classes: list[str], settings: ImageSettings, seed: int) -> list[ImageTask]:
     """After `first_task` classes, if that is set, which stay first."""
-    first, tasks = settings.first_task or 0, _asked(settings)
+    first, tasks = settings.first_task or 0, tasks_asked(settings)
     head = [_run(classes, 0, first)] if first else []
     rest = tasks - len(head)
     if first and (first < 2 or not rest):
@@ -120,13 +120,14 @@ def incremental_imagenet(classes: list[str], settings: ImageSettings, seed: int)
 
 
 CUT_EVENLY = (even, incremental, incremental_imagenet)
+COUNTED = (*CUT_EVENLY, circles)  # the user says how many tasks
 
 
 def _of_set(classes: list[str], title: str) -> list[str]:
     return [name for name in classes if name.startswith(f"{title}/")]
 
 
-def _asked(settings: ImageSettings) -> int:
+def tasks_asked(settings: ImageSettings) -> int:
     if settings.tasks is None:
         raise InputError("this benchmark needs the number of tasks: give --set tasks=N")
     return settings.tasks
