@@ -41,7 +41,7 @@ PROCESS_BYTES = 1_000_000_000  # Python, torch and the update's activations
 EMULATOR_BYTES = 2_000_000
 ROLLOUT_COPIES = 2
 BYTES_PER_INPUT_VALUE = 500  # of a batch of images: its activations, and the set that it is from
-CHECKPOINT_COPIES = 5  # the live state, gradients, two snapshots and the file being written
+CHECKPOINT_COPIES = 4  # the live state, gradients, a snapshot, and the next or its file
 
 Blanks = dict[str, MultiHeadNet]
 
