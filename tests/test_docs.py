@@ -91,7 +91,7 @@ def test_the_own_method_shown_is_the_one_shipped_and_afec_can_wrap_it(small):
 @pytest.mark.parametrize(
     ("page", "kind", "names"),
     [
-        ("settings.md", Settings, ["standard", "paper", "quick"]),
+        ("settings.md", Settings, ["standard", "paper", "quick", "mini"]),
         ("images.md", ImageSettings, ["small", "large"]),
     ],
 )
