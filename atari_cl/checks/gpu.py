@@ -34,6 +34,7 @@ SMALL = {
     "checkpoint_seconds": 0,
 }
 MAX_GAP = 0.1  # between the devices' weights, as a share of how far training moved them
+LEARNER = "KungFuMaster"
 LEARNING = {"steps": 100_000, "evals": 4, "episodes": 6}
 
 
@@ -74,15 +75,10 @@ def _checks(scratch: Path, device: str, seconds: float) -> Iterator[tuple[str, A
                 yield f"{agent} {name}, gap", round(gap, 5), gap < MAX_GAP
 
     folder = run(
-        "KungFuMaster",
-        "finetune",
-        out=scratch / "curve",
-        device=device,
-        settings=LEARNING,
-        quiet=True,
+        LEARNER, "finetune", out=scratch / "curve", device=device, settings=LEARNING, quiet=True
     )
     curve = pd.read_csv(folder / "evaluations.csv").groupby("step").score.mean().round()
-    yield "KungFuMaster score by step", curve.to_dict(), bool(curve.iloc[-1] > 2 * curve.iloc[0])
+    yield f"{LEARNER} score by step", curve.to_dict(), bool(curve.iloc[-1] > 2 * curve.iloc[0])
 
     for protocol, agent in ("standard", "finetune"), ("paper", "ewc"), ("paper", "afec-ewc"):
         with our_rounds("Breakout", agent, device, protocol) as rounds:
@@ -94,8 +90,11 @@ def _checks(scratch: Path, device: str, seconds: float) -> Iterator[tuple[str, A
 def _train(folder: Path, agent: str, devices: list[str]) -> None:
     """Train with an equal share of the steps on each device in turn."""
     settings: dict[str, Any] = dict(SMALL)
-    if make_plan(PAIR, agent).recipe.settings.get("estimator") == "fisher":
+    own = make_plan(PAIR, agent).recipe.settings
+    if own.get("estimator") == "fisher":
         settings["estimator"] = "summed-fisher"  # the devices would draw different actions
+    if "memory" in own:
+        settings["memory"] = 1  # or different frames
     for index, device in enumerate(devices, 1):
         limit = 2 * settings["steps"] * index / len(devices)
 

@@ -15,7 +15,9 @@ from atari_cl.core.buffers import Buffers
 from atari_cl.core.importance import CHUNK, evaluation_mode
 from atari_cl.core.method import Data, Phase
 from atari_cl.core.net import MultiHeadNet, Net, Output
-from atari_cl.errors import InputError
+from atari_cl.errors import InputError, check_fits_memory
+
+COPIES = 3  # a run holds snapshots of its state too
 
 
 class Rehearsal(NamedTuple):
@@ -34,6 +36,7 @@ class FrameMemory(nn.Module):
         if not self.places:
             raise InputError(f"memory = {capacity} leaves no frame for each of {len(heads)} tasks")
         frame = net.trunk.arrange(torch.zeros(1, *shape, dtype=net.trunk.input_dtype))[0]
+        check_fits_memory(f"memory = {capacity}", COPIES * capacity * frame.nbytes)
         self.frames = Buffers(frame.new_zeros(self.places, *frame.shape) for _ in heads)
         self.logits = Buffers(torch.zeros(self.places, head.logits.out_features) for head in heads)
         self.values = nn.Buffer(torch.zeros(len(heads), self.places))

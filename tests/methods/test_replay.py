@@ -95,6 +95,7 @@ def test_the_memory_keeps_to_its_cap_and_favours_no_part_of_training():
     assert quarters.tolist() == pytest.approx([250] * 4, abs=40)
 
 
-def test_a_memory_too_small_for_the_tasks_is_refused():
-    with pytest.raises(InputError, match="no frame for each of 2 tasks"):
-        CLEAR(MAKER, TASKS, CLEAR.Settings(memory=1))
+@pytest.mark.parametrize(("memory", "reason"), [(1, "each of 2 tasks"), (10**13, "120,000 GB")])
+def test_a_memory_too_small_for_the_tasks_or_too_large_for_the_machine_is_refused(memory, reason):
+    with pytest.raises(InputError, match=reason):
+        CLEAR(MAKER, TASKS, CLEAR.Settings(memory=memory))
