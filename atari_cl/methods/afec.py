@@ -43,7 +43,7 @@ class AFEC(Method):
         name = type(base).__name__
         trunks = {phase.net.trunk for task in range(len(tasks)) for phase in base.phases(task)}
         if trunks != {base.predictor(0).trunk}:
-            raise InputError(f"AFEC needs a base with one trunk; {name} has several")
+            raise InputError(f"AFEC needs a base that scores every task on one trunk, not {name}")
         if any(phase.revisits for phase in base.phases(len(tasks) - 1)):
             raise InputError(f"AFEC needs a base that learns one task at a time, not {name}")
         self.base = base

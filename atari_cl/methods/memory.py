@@ -70,10 +70,10 @@ class FrameMemory(nn.Module):
         return rehearsal
 
     def _collect(self, task: int, data: Data, rate: float) -> None:
-        """A reservoir over epochs: the nth renews 1/n of the places, so all are as likely held."""
+        """A reservoir over epochs: the nth takes each place with chance 1/n, so none is favoured."""
         self.epochs[task] += 1
         frames = self.frames[task]
-        renewed = torch.randperm(self.places)[: ceil(self.places / int(self.epochs[task]))]
+        renewed = (torch.rand(self.places) < 1 / int(self.epochs[task])).nonzero()[:, 0]
         batches = chain.from_iterable(map(data, repeat(min(CHUNK, len(renewed)))))
         while len(renewed):
             new = next(batches).x[: len(renewed)]

@@ -20,6 +20,8 @@ from atari_cl.core.method import Batch, Data, Method, NetMaker, Phase, TaskInfo
 from atari_cl.core.net import Net
 from atari_cl.methods.memory import FrameMemory
 
+NO_TASK = -1
+
 
 class ResetDistill(Method):
     class Settings(Method.Settings):
@@ -34,9 +36,12 @@ class ResetDistill(Method):
         super().__init__(make_net, tasks, settings)
         self.teacher, self.student = make_net(), make_net()
         self.memory = FrameMemory(self.student, make_net.shape, settings.memory)
-        self.only_teacher_knows = nn.Buffer(torch.zeros(len(tasks), dtype=torch.bool))
+        self.undistilled = nn.Buffer(torch.tensor(NO_TASK))  # what only the teacher knows
 
     def phases(self, task: int) -> Sequence[Phase]:
+        if not task:  # with nothing to remember yet, the student is its own teacher
+            net = self.student.on(task)
+            return [self.memory.filled_by(Phase("train", net, trains=[net]), task, net)]
         teacher, share = self.teacher.on(task), self.settings.distil_for
         distil = Phase(
             "distil",
@@ -58,17 +63,18 @@ class ResetDistill(Method):
         return [self.memory.filled_by(train, task, teacher)]
 
     def predictor(self, task: int) -> Net:
-        return (self.teacher if self.only_teacher_knows[task] else self.student).on(task)
+        return (self.teacher if task == self.undistilled else self.student).on(task)
 
     def inspected(self, task: int) -> dict[str, Net]:
-        return {"teacher": self.teacher.on(task), "student": self.student.on(task)}
+        teacher = {"teacher": self.teacher.on(task)} if task else {}
+        return teacher | {"student": self.student.on(task)}
 
     def _reset(self, task: int, data: Data) -> None:
         self.teacher.load_state_dict(self.make_net(task).state_dict())
-        self.only_teacher_knows[task] = True
+        self.undistilled.fill_(task)
 
     def _hand_over(self, data: Data, rate: float) -> None:
-        self.only_teacher_knows.zero_()
+        self.undistilled.fill_(NO_TASK)
 
     def _student_loss(self, task: int, batch: Batch) -> Tensor:
         teacher = self.teacher.on(task)

@@ -30,7 +30,8 @@ def test_a_task_prunes_its_own_weights_and_is_scored_without_later_ones():
     first_bias = bias.clone()
     train.begin(None)
     with torch.no_grad():
-        weight += torch.tensor([[0.1, 9, -0.4], [9, 0.3, 0.2]])
+        assert weight.count_nonzero() == 6  # the free ones are drawn anew
+        weight.copy_(torch.tensor([[0.1, 9, -0.4], [9, 0.3, 0.2]]))
         bias += 9
         train.after_step([])
     retrain.begin(None)
@@ -48,7 +49,20 @@ def test_it_forgets_nothing_even_with_adams_moments_kept(tmp_path):
         assert not same_tensors(saved[2]["trunks"][task], saved[2]["trunks"][task + 1])
 
 
-def test_batch_norm_trains_on_the_first_task_alone():
-    method = PackNet(image_maker("resnet8"), TASKS, PackNet.Settings())
-    kinds = [{type(layer) for layer in method.phases(task)[0].trains} for task in (0, 1)]
-    assert kinds[0] - kinds[1] == {torch.nn.BatchNorm2d}
+def test_weights_of_one_size_are_still_shared_out():
+    method = pruned_once()
+    method.phases(1)[1].begin(None)  # all its weights are zero
+    assert next(iter(method.owners)).flatten().long().bincount().tolist() == [2, 2, 2]
+
+
+def test_each_task_keeps_its_batch_norm_statistics():
+    method, x = PackNet(image_maker("resnet8"), TASKS, PackNet.Settings()), torch.randn(4, 3, 8, 8)
+    outputs = []
+    for task in range(2):
+        for phase in method.phases(task):
+            phase.begin(None)
+            phase.net.train()(x + task)
+            phase.after_epoch(None, 0)
+        outputs.append(method.predictor(0).eval()(x).logits)
+        assert torch.equal(method.predictor(task).eval()(x).logits, phase.net.eval()(x).logits)
+    assert torch.equal(*outputs)

@@ -50,12 +50,16 @@ def test_clears_loss_clones_the_policies_and_values_of_each_tasks_end():
 
 def test_the_student_learns_from_the_teachers_and_not_from_its_former_self():
     method = ResetDistill(MAKER, TASKS, ResetDistill.Settings(memory=4))
-    for task, (taught, learnt) in enumerate([(0.9, 0.6), (0.2, 0.3)]):
+    answer(method.student.head(0), 0.7)  # the first task's teacher
+    finish(method, 0)
+    answer(method.student.head(0), 0.5)
+    for task, (taught, learnt) in enumerate([(0.9, 0.6), (0.2, 0.3)], 1):
         answer(method.teacher.head(task), taught, value=7)
         answer(method.student.head(task), learnt)
-        finish(method, task)
-    loss = method.phases(1)[0].companion.loss_on(BATCH)
-    assert loss.item() == pytest.approx(cross_entropy(0.2, 0.3) + cross_entropy(0.9, 0.6))
+    finish(method, 1)
+    loss = method.phases(2)[0].companion.loss_on(BATCH)
+    expected = cross_entropy(0.7, 0.5) + cross_entropy(0.9, 0.6) + cross_entropy(0.2, 0.3)
+    assert loss.item() == pytest.approx(expected)
     loss.backward()
     assert all(weight.grad is None for weight in method.teacher.parameters())
 
@@ -87,12 +91,13 @@ def test_the_teacher_is_scored_only_until_the_student_joins_in():
 
 def test_the_memory_keeps_to_its_cap_and_favours_no_part_of_training():
     torch.manual_seed(0)
-    method = CLEAR(MAKER, TASKS, CLEAR.Settings(memory=2001))
-    for epoch in range(20):
-        method.phases(1)[0].after_epoch(data_of(torch.full((100, 1), float(epoch))), 0)
-    assert sum(map(len, method.memory.frames)) == 2000
-    quarters = (method.memory.frames[1][:, 0] // 5).long().bincount()
-    assert quarters.tolist() == pytest.approx([250] * 4, abs=40)
+    method = CLEAR(MAKER, TASKS, CLEAR.Settings(memory=401))
+    for epoch in range(2000):  # ten times as many as it has places
+        method.phases(1)[0].after_epoch(data_of(torch.full((10, 1), float(epoch))), 0)
+    assert sum(map(len, method.memory.frames)) == 400
+    epochs = method.memory.frames[1]  # if uniform, their standard errors are 41 and 18
+    assert epochs.mean().item() == pytest.approx(1000, abs=150)
+    assert epochs.std().item() == pytest.approx(2000 / 12**0.5, abs=70)
 
 
 @pytest.mark.parametrize(("memory", "reason"), [(1, "each of 2 tasks"), (10**13, "120,000 GB")])

@@ -63,7 +63,7 @@ METHODS = {
     },
     "pnn": {"total_size": 1},
     "hnet": {"chunks": 13},
-    "packnet": {"prune": 0.1, "retrain": 0.5},
+    "packnet": {"prune": 0.1, "retrain": 0.5, "retrain_rate": 1},
     "clear": {"memory": 10, "replay": 1, "policy_cloning": 3, "value_cloning": 3},
     "reset-distill": {"distil_for": 1, "student_rate": 2},
     "ags-cl": {
