@@ -23,6 +23,7 @@ from atari_cl.runs.games import Games
 from atari_cl.runs.images import Images
 from atari_cl.runs.plan import make_plan
 
+aten = torch.ops.aten
 GAMES = ["Pong", "Breakout", "Boxing", "Krull", "Robotank", "Qbert", "Seaquest", "Enduro", "Hero"]
 GAME, ROUNDS, IMAGES_PER_CLASS = "Gopher", 1000, 115
 SETTINGS = {
@@ -47,8 +48,19 @@ def learner(agent, protocol, task, images):
         yield workload.model
 
 
+def dense(x, weight, *_, **__):
+    return 2 * x.numel() * weight[0]
+
+
+def dense_backward(x, gradient, weight, wanted, **_):
+    return sum(wanted[:2]) * dense(x, weight)
+
+
+ONEDNN = {aten.mkldnn_linear: dense, aten.mkldnn_linear_backward: dense_backward}
+
+
 def operations(work):
-    with FlopCounterMode(display=False) as counter:
+    with FlopCounterMode(display=False, custom_mapping=ONEDNN) as counter:
         work()
     return counter.get_total_flops()
 

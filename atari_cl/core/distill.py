@@ -20,8 +20,8 @@ def pooled_drift(student: Tensor, teacher: Tensor) -> Tensor:
     """The mean distance between two sets of maps, squared and summed along rows and columns."""
 
     def pooled(maps: Tensor) -> Tensor:
-        energy = maps.float().square()
-        sums = energy.sum(3).flatten(1), energy.sum(2).flatten(1)
-        return functional.normalize(torch.cat(sums, dim=1))
+        energy = maps.movedim(1, -1).square()  # so the gradient is channels-last too
+        sums = energy.sum(2).flatten(1), energy.sum(1).flatten(1)
+        return functional.normalize(torch.cat(sums, dim=1).float())
 
     return (pooled(student) - pooled(teacher.detach())).norm(dim=1).mean()

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from atari_cl.core.net import full_precision
+from atari_cl.nets.dense import Dense
 
 # The authors' sizes for a small CNN on CIFAR.
 TASK_EMBEDDING, CHUNK_EMBEDDING = 48, 80
@@ -22,7 +23,7 @@ class Hypernetwork(nn.Module):
         self.layers = nn.Sequential()
         for inputs, outputs in pairwise([TASK_EMBEDDING + CHUNK_EMBEDDING, *HIDDEN]):
             self.layers += nn.Sequential(nn.Linear(inputs, outputs), nn.ReLU())
-        self.output = nn.Linear(HIDDEN[-1], -(-size // chunks), bias=False)
+        self.output = Dense(HIDDEN[-1], -(-size // chunks), bias=False)
         nn.init.zeros_(self.output.weight)
 
     def forward(self, embeddings: Tensor) -> Tensor:

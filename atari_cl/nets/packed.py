@@ -10,7 +10,8 @@ import torch
 from torch import Tensor, nn
 
 from atari_cl.core.net import Trunk
-from atari_cl.nets.policy import BlockConv, Dense, FrameStage
+from atari_cl.nets.dense import Dense
+from atari_cl.nets.policy import BlockConv, FrameStage
 
 _ops = torch.ops.mkldnn
 _PADDING, _DILATION, _GROUPS = [0, 0], [1, 1], 1

@@ -10,6 +10,7 @@ from torch.nn import functional
 
 from atari_cl.core.net import Head, MultiHeadNet, Output, Trunk, full_precision
 from atari_cl.core.streams import seeded
+from atari_cl.nets.dense import Dense
 
 # The channels of three convolutions, then the features.
 WIDTHS = {"narrow": (16, 32, 32, 256), "nature": (32, 64, 64, 512), "wide": (128, 256, 128, 512)}
@@ -34,16 +35,6 @@ class BlockConv(nn.Conv2d):
         # Pixel values are exact in bf16, and scaling the weights spares a pass over the frames.
         weight = self.weight.to(dtype) / 255
         return functional.conv2d(blocks.to(dtype).permute(0, 3, 1, 2), weight, self.bias)
-
-
-class Dense(nn.Linear):
-    """Trains through oneDNN in fp32 too: torch's default, MKL, has half the speed on AMD."""
-
-    def forward(self, x: Tensor) -> Tensor:
-        fp32 = x.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
-        if fp32 and x.is_cpu and x.requires_grad and torch.backends.mkldnn.is_available():
-            return functional.linear(x.to_mkldnn(), self.weight, self.bias).to_dense()
-        return super().forward(x)
 
 
 class FlattenChannelsLast(nn.Module):
