@@ -22,6 +22,7 @@ from atari_cl.studies import machine
 GAME = "StarGunner"
 ROLLOUT = 1024
 STUDY_ROLLOUTS = 20
+RATE_STEPS = {"mini": 16 * ROLLOUT, "standard": 16 * ROLLOUT, "paper": 8 * ROLLOUT}
 STOCK_SECONDS = 10
 TARGET = 4
 
@@ -64,7 +65,7 @@ def print_rates(device: str) -> None:
     """Evaluation only plays; what training takes beyond that is its updates."""
     on_gpu = device != "cpu"
     runs = machine.runs_at_once(int(on_gpu), threads=1, memory_per_run=4 * 10**9)
-    for protocol, steps in ("standard", 16 * ROLLOUT), ("paper", 8 * ROLLOUT):
+    for protocol, steps in RATE_STEPS.items():
         settings = {"steps": steps * (20 if on_gpu else 1), "n_epochs": 4, "max_frames": 8000}
         records = _packed_study(protocol, "cuda:0" if on_gpu else "cpu", runs, settings)
         playing, training = (

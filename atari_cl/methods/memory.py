@@ -70,7 +70,7 @@ class FrameMemory(nn.Module):
         return rehearsal
 
     def _collect(self, task: int, data: Data, rate: float) -> None:
-        """A reservoir over epochs: the nth takes each place with chance 1/n, so none is favoured."""
+        """A reservoir over epochs: the nth takes each place with chance 1/n, favouring none."""
         self.epochs[task] += 1
         frames = self.frames[task]
         renewed = (torch.rand(self.places) < 1 / int(self.epochs[task])).nonzero()[:, 0]
