@@ -29,6 +29,8 @@ docs: setup
 
 bench: setup $(PEER)/installed
 	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python benchmarks/agent_speed.py
+	$(BIN)/python benchmarks/scaling.py
 	$(PEER)/bin/python benchmarks/beside_avalanche.py
 
 # Avalanche gets an environment of its own, which borrows ours so that both use one torch.

@@ -98,7 +98,6 @@ def write_pngs(folder, count):
 
 def loading(cached):
     def feature(size, folder):
-        os.environ["ATARI_CL_DATA"] = str(folder / "cache")
         write_pngs(folder, PNGS * size)
         for turn in range(1 + cached):
             if turn == cached:
@@ -143,6 +142,7 @@ FEATURES = {
 def timed(name, size):
     torch.set_num_threads(1)
     with TemporaryDirectory() as scratch, closing(FEATURES[name](size, Path(scratch))) as feature:
+        os.environ["ATARI_CL_DATA"] = f"{scratch}/cache"
         title, started = next(feature), time.process_time()
         next(feature)
         return title, time.process_time() - started

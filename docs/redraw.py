@@ -39,6 +39,9 @@ FIGURES: dict[str, Callable[[], Figure]] = {
 }
 TABLES: dict[str, Callable[[], Table]] = {
     "learning": lambda: learning_table(),
+    "atari-mini-pilot": lambda: from_scratch("atari-mini-pilot"),
+    "atari-mini-tuning": lambda: trials(study("atari-mini-tuning")),
+    "atari-mini-tuning-audit": lambda: findings("atari-mini-tuning"),
     "cifar100-first20": lambda: means(study("cifar100-first20"), "acc forgetting"),
     "cmn-cifar100": lambda: means(
         study("cmn/cifar100"), "acc acc_without_identity forgetting af test_parameters"
@@ -81,6 +84,24 @@ def with_seeds(values: pd.Series) -> str:
     return number(values.mean()) + seeds
 
 
+def from_scratch(folder: str) -> Table:
+    """Each game's score before and after one run on it."""
+    runs = [scores.ranked[0].finished[0] for scores in score_runs([RESULTS / folder], None)]
+    games = [(run.record.tasks[0], run.untrained[0], run.matrix[0, 0]) for run in runs]
+    rows = ([game, *map(number, scores)] for game, *scores in sorted(games))
+    return tables.of_numbers(["Game", "Untrained", "Trained"], rows)
+
+
+def trials(scores: Scores) -> Table:
+    """One run each, agent by agent and from the best down, with its final score on every game."""
+    rows = (
+        [series.label, number(scores.estimates[series]["nar"].mean), *map(number, run.matrix[-1])]
+        for series in sorted(scores.ranked, key=lambda series: series.agent)
+        for run in series.finished
+    )
+    return tables.of_numbers(["Trial", "NAR", *scores.section.tasks], rows)
+
+
 def second_task(scores: Scores) -> Table:
     """Each network's accuracy on the second task at the end of its training."""
     rows = []
@@ -103,9 +124,12 @@ def findings(folder: str) -> Table:
 
 def sentences(flags: list[Finding]) -> Iterator[str]:
     """Those that differ only in the agent that they start with become one."""
-    for rest, alike in grouped(flags, lambda flag: flag.evidence.removeprefix(flag.agent)).items():
-        agents = listed((flag.agent for flag in alike), most=len(alike))
-        yield f"Each of {agents}{rest}" if len(alike) > 1 else alike[0].evidence
+
+    def label(flag: Finding) -> str:
+        return f"{flag.agent} {flag.variant}".strip()
+
+    for rest, alike in grouped(flags, lambda f: f.evidence.removeprefix(label(f))).items():
+        yield f"Each of {listed(map(label, alike), 4)}{rest}" if alike[1:] else alike[0].evidence
 
 
 @cache

@@ -8,14 +8,15 @@ embedding. The hypernetwork h is held to what it gave for the earlier tasks:
 Each task keeps its own embedding, head and batch-norm statistics.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from copy import deepcopy
-from functools import partial
+from functools import cache, partial
 
 import torch
 from pydantic import Field, NonNegativeFloat
 from torch import Tensor, nn
 from torch.func import functional_call
+from torch.nn.functional import mse_loss
 
 from atari_cl.core.buffers import Buffers
 from atari_cl.core.method import Batch, Data, Method, NetMaker, Phase, TaskInfo
@@ -44,13 +45,14 @@ class HNet(Method):
 
     def phases(self, task: int) -> Sequence[Phase]:
         net = self.net.on(task)
+        targets = cache(lambda: self.former(self._old_embeddings(task)))  # fixed once it has begun
         return [
             Phase(
                 "train",
                 net,
                 # The trunk is here for its dropout and batch norm: its own weights get no gradient.
                 trains=[self.hyper, self.embeddings[task], self.norms[task], net],
-                loss=partial(self._loss, task),
+                loss=partial(self._loss, task, targets),
                 begin=partial(self._begin, task),
                 after_epoch=lambda data, rate: self._write(net.trunk, task),
             )
@@ -68,14 +70,16 @@ class HNet(Method):
         self.former.load_state_dict(self.hyper.state_dict())
         self._write(self.net.trunk, task)
 
-    def _loss(self, task: int, batch: Batch) -> Tensor:
+    def _loss(self, task: int, targets: Callable[[], Tensor], batch: Batch) -> Tensor:
         features = functional_call(self.net.trunk, self._state(task), batch.x)
         loss = batch.loss(self.net.head(task)(features))
         if task:
-            old = torch.cat(list(self.embeddings[:task].parameters()))
-            drift = self.hyper(old) - self.former(old)
-            loss = loss + self.settings.lambda_ / task * drift.square().sum()
+            drift = mse_loss(self.hyper(self._old_embeddings(task)), targets(), reduction="sum")
+            loss = loss + self.settings.lambda_ / task * drift
         return loss
+
+    def _old_embeddings(self, task: int) -> Tensor:
+        return torch.cat(list(self.embeddings[:task].parameters()))
 
     def _state(self, task: int) -> dict[str, Tensor]:
         """The trunk's weights and batch-norm statistics on `task`."""

@@ -10,6 +10,7 @@ from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from atari_cl.core.net import Trunk
 
@@ -93,8 +94,9 @@ class ColumnAdapter(Direct):
         self.scale = nn.Parameter(torch.empty(columns, 1).uniform_(0, 0.1))
 
     def recall(self, long: Tensor) -> Tensor:
-        scaled = long.unflatten(-1, (len(self.scale), -1)) * self.scale.to(long.dtype)
-        return self.outer(self.inner(scaled.flatten(-2)).relu())
+        # Scaling V, not the maps, spares a pass over them and their whole gradient.
+        scaled = self.inner.weight.unflatten(1, (len(self.scale), -1)) * self.scale
+        return self.outer(functional.linear(long, scaled.flatten(1)).relu_())
 
 
 class Adapter(Direct):

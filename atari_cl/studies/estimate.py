@@ -29,6 +29,7 @@ class Rate(NamedTuple):
 # Of one Atari run in a packed study, by device and network.
 # `python benchmarks/study_speed.py --rates DEVICE` measures a device's rows.
 RATES: dict[tuple[str, str], Rate] = {
+    ("cpu", "narrow"): Rate(1884, 10496, "one core of an AMD EPYC, bf16"),
     ("cpu", "nature"): Rate(1307, 6459, "one core of an AMD EPYC, bf16"),
     ("cpu", "wide"): Rate(706, 805, "one core of an AMD EPYC, bf16"),
 }
