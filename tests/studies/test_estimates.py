@@ -55,7 +55,7 @@ def test_a_dry_run_on_images_counts_them_and_times_the_network(tmp_path, images,
     )
     costs = [one.estimate for one in planned(path).values()]
     train, validation, test = 3 * 7, 3 * 1, 3 * 4  # of a task
-    assert [cost.learnt for cost in costs[::2]] == [30 * train, 30 * train]
+    assert [cost.learnt for cost in costs[::2]] == [30 * train, 25 * train]  # no student on task 1
     assert costs[1].learnt == (2 * 20 + 1) * train  # with a Fisher and an expanded network
     assert costs[2].played == 20 * validation + 3 * 2 * test
     assert 0 < costs[0].seconds("cpu") < 60 and costs[0].seconds("cuda") is None
