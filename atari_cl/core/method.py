@@ -57,6 +57,7 @@ class NetMaker(Protocol):
 Data = Callable[[int], Iterator[Batch]]  # batch size -> one pass
 Need = Literal["images", "classes"]
 NO_IMAGE = -1  # an empty place among exemplars
+NO_TASK = -1  # in a buffer that holds a task's index
 
 
 @dataclass(frozen=True)

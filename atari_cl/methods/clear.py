@@ -9,18 +9,16 @@ PPO cannot learn from old rewards, so the paper's off-policy term is left out.
 from collections.abc import Sequence
 from functools import partial
 
-from pydantic import Field, NonNegativeFloat, PositiveInt
+from pydantic import NonNegativeFloat
 from torch import Tensor
 
-from atari_cl.core.method import Batch, Method, NetMaker, Phase, TaskInfo
+from atari_cl.core.method import Batch, NetMaker, Phase, TaskInfo
 from atari_cl.methods.finetune import Finetune
-from atari_cl.methods.memory import FrameMemory
+from atari_cl.methods.memory import FrameMemory, MemorySettings
 
 
 class CLEAR(Finetune):
-    class Settings(Method.Settings):
-        memory: PositiveInt = 6000
-        replay: float = Field(0.5, gt=0, le=8)  # stored frames per new one
+    class Settings(MemorySettings):
         policy_cloning: NonNegativeFloat = 1.0
         value_cloning: NonNegativeFloat = 0.5
 

@@ -8,16 +8,22 @@ from math import ceil
 from typing import NamedTuple
 
 import torch
+from pydantic import Field, PositiveInt
 from torch import Tensor, nn
 from torch.nn import functional
 
 from atari_cl.core.buffers import Buffers
 from atari_cl.core.importance import CHUNK, evaluation_mode
-from atari_cl.core.method import Data, Phase
+from atari_cl.core.method import Data, Method, Phase
 from atari_cl.core.net import MultiHeadNet, Net, Output
 from atari_cl.errors import InputError, check_fits_memory
 
 COPIES = 3  # a run holds snapshots of its state too
+
+
+class MemorySettings(Method.Settings):
+    memory: PositiveInt = 6000
+    replay: float = Field(0.5, gt=0, le=8)  # stored frames per new one
 
 
 class Rehearsal(NamedTuple):

@@ -12,21 +12,17 @@ from collections.abc import Sequence
 from functools import partial
 
 import torch
-from pydantic import Field, PositiveFloat, PositiveInt
+from pydantic import Field, PositiveFloat
 from torch import Tensor, nn
 
 from atari_cl.core.importance import evaluation_mode
-from atari_cl.core.method import Batch, Data, Method, NetMaker, Phase, TaskInfo
+from atari_cl.core.method import NO_TASK, Batch, Data, Method, NetMaker, Phase, TaskInfo
 from atari_cl.core.net import Net
-from atari_cl.methods.memory import FrameMemory
-
-NO_TASK = -1
+from atari_cl.methods.memory import FrameMemory, MemorySettings
 
 
 class ResetDistill(Method):
-    class Settings(Method.Settings):
-        memory: PositiveInt = 6000
-        replay: float = Field(0.5, gt=0, le=8)  # stored frames per new one
+    class Settings(MemorySettings):
         distil_for: float = Field(0.3, gt=0, le=1)  # the share of a task's rounds, at its end
         student_rate: PositiveFloat = 1.0  # its first learning rate, over the protocol's first
 

@@ -11,12 +11,11 @@ import torch
 from pydantic import PositiveFloat
 from torch import nn
 
-from atari_cl.core.method import Data, Method, NetMaker, Phase, TaskInfo
+from atari_cl.core.method import NO_TASK, Data, Method, NetMaker, Phase, TaskInfo
 from atari_cl.core.net import Net
 from atari_cl.methods.choices import Share, either
 from atari_cl.nets.transfer import LateralTrunk
 
-NO_TASK = -1
 Consolidation = Annotated[Share | Literal["in-full"], either("a share between 0 and 1, or in-full")]
 
 
