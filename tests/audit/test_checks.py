@@ -38,7 +38,9 @@ def test_only_the_odd_setting_is_flagged_on_the_first_task(simulation, rng):
     assert [f.variant for f in result.flags if f.check == "first-task"] == ["lambda=50000"]
 
 
-@pytest.mark.parametrize(("ours", "flags"), [(False, {"mas"}), (True, {"mas", "clear"})])
+@pytest.mark.parametrize(
+    ("ours", "flags"), [(False, {"mas"}), (True, {"mas", "clear", "reset-distill"})]
+)
 def test_only_an_agent_that_acts_on_the_first_task_may_lag(simulation, rng, ours, flags):
     lagging = "mas", "ags-cl", "packnet", "reset-distill", "clear"
     study = simulation.study(rng, 5, dict.fromkeys([*TWO, "si", *lagging], (0.6, 0.8)))

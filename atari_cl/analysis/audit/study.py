@@ -17,7 +17,9 @@ from atari_cl.analysis.metrics import Array
 # These give each task parameters of its own, and so cannot beat a whole fresh network by much.
 ISOLATING = ("ags-cl", "packnet", "hat", "supsup")
 # These do more than fine-tune on the first task.
-ACTING_FIRST = ("cmn", "pnc", "p&c", "hnet", "icarl", "lucir", "podnet", "reset-distill")
+ACTING_FIRST = ("cmn", "pnc", "p&c", "hnet", "icarl", "lucir", "podnet")
+# As published, these replay or distil on the first task too. Ours wait for the second.
+_ACTING_FIRST_AS_PUBLISHED = ("clear", "reset-distill")
 # Starting each task afresh, these may repeat each other's training under one seed.
 RESTARTING = ("naive", "cmn", "reset-distill")
 _FAILED = 0.15  # of the usual gain over an untrained network
@@ -86,7 +88,7 @@ class Study:
 
     def acts_first(self, agent: str) -> bool:
         base = agent_key(agent).removeprefix("afec")
-        if base == "clear":  # as published it replays from the start; ours waits for task 2
+        if base in map(agent_key, _ACTING_FIRST_AS_PUBLISHED):
             return not any(curve.settings for curve in self.curves)
         return self.isolates(agent) or self.isolates(base) or base in map(agent_key, ACTING_FIRST)
 
