@@ -19,11 +19,12 @@ from atari_cl.analysis.audit.findings import Finding, listed
 from atari_cl.analysis.audit.result import tally
 from atari_cl.analysis.grouping import grouped
 from atari_cl.analysis.page import number
-from atari_cl.analysis.report import score_runs, tables
+from atari_cl.analysis.report import comparisons, score_runs, tables
 from atari_cl.analysis.report.columns import TITLES
 from atari_cl.analysis.report.exhibit import Exhibit
 from atari_cl.analysis.report.exhibits import exhibits
 from atari_cl.analysis.report.exhibits.second_task import by_epoch
+from atari_cl.analysis.report.exhibits.standings import pairs_table, standings
 from atari_cl.analysis.report.panels import grid
 from atari_cl.analysis.report.scores import Scores
 from atari_cl.analysis.report.tables import Table
@@ -36,9 +37,18 @@ MARKED = re.compile(r"(<!-- table: (\S+) -->\n)(?:\|.*\n)*(<!-- end -->)")
 FIGURES: dict[str, Callable[[], Figure]] = {
     "demo": lambda: exhibit(study("demo"), "tasks").figure,
     "learning": lambda: learning_figure(),
+    "atari-mini": lambda: exhibit(study("atari-mini"), "nar").figure,
+    "atari-mini-games": lambda: exhibit(study("atari-mini"), "tasks").figure,
 }
 TABLES: dict[str, Callable[[], Table]] = {
     "learning": lambda: learning_table(),
+    "atari-mini": lambda: standings(study("atari-mini")),
+    "atari-mini-games": lambda: final_scores(study("atari-mini")),
+    "atari-mini-lead": lambda: lead(
+        study("atari-mini"), ours=("packnet", "clear", "reset-distill")
+    ),
+    "atari-mini-audit": lambda: findings("atari-mini"),
+    "ags-cl-anomalies": lambda: anomalies(),
     "atari-mini-pilot": lambda: from_scratch("atari-mini-pilot"),
     "atari-mini-tuning": lambda: trials(study("atari-mini-tuning")),
     "atari-mini-tuning-audit": lambda: findings("atari-mini-tuning"),
@@ -60,6 +70,11 @@ def study(*folders: str, normaliser: str | None = None) -> Scores:
     paths = [RESULTS / folder for folder in folders]
     (scores,) = score_runs(paths, normaliser and RESULTS / normaliser)
     return scores
+
+
+@cache
+def audited(folder: str) -> dict[str, list[Finding]]:
+    return audit(RESULTS / folder).by_check
 
 
 def exhibit(scores: Scores, name: str) -> Exhibit:
@@ -92,14 +107,28 @@ def from_scratch(folder: str) -> Table:
     return tables.of_numbers(["Game", "Untrained", "Trained"], rows)
 
 
+def final_scores(scores: Scores) -> Table:
+    """From the best agent down: NAR with each seed's, and the mean final score on every game."""
+    rows = []
+    for series in scores.ranked:
+        games = np.mean([run.matrix[-1] for run in series.finished], axis=0)
+        rows.append([series.label, with_seeds(scores.per_run[series]["nar"]), *map(number, games)])
+    return tables.of_numbers(["Agent", "NAR", *scores.section.tasks], rows)
+
+
 def trials(scores: Scores) -> Table:
-    """One run each, agent by agent and from the best down, with its final score on every game."""
-    rows = (
-        [series.label, number(scores.estimates[series]["nar"].mean), *map(number, run.matrix[-1])]
-        for series in sorted(scores.ranked, key=lambda series: series.agent)
-        for run in series.finished
-    )
-    return tables.of_numbers(["Trial", "NAR", *scores.section.tasks], rows)
+    """The same, with the trials of one agent together."""
+    table = final_scores(scores)
+    return table._replace(rows=sorted(table.rows, key=lambda row: row[0].split()[0]))
+
+
+def lead(scores: Scores, ours: tuple[str, ...]) -> Table:
+    """The best of our agents against each that is not ours."""
+    labels = [series.label for series in scores.ranked]
+    best = next(label for label in labels if label in ours)
+    pairs = comparisons.all_pairs(scores)
+    sides = pairs[["first", "second"]]
+    return pairs_table(pairs[(sides == best).any(axis=1) & ~sides.isin(ours).all(axis=1)])
 
 
 def second_task(scores: Scores) -> Table:
@@ -117,9 +146,27 @@ def findings(folder: str) -> Table:
     """What our own audit says of a study: each check's tally, and the sentence of each flag."""
     rows = [
         [check, tally(found), " ".join(sentences([f for f in found if f.verdict == "flag"]))]
-        for check, found in audit(RESULTS / folder).by_check.items()
+        for check, found in audited(folder).items()
     ]
     return Table(["Check", "Findings", "Flagged"], rows)
+
+
+def anomalies() -> Table:
+    """The findings that the AFEC paper's Appendix G.2 turns on, in our own records."""
+    asked = [
+        ("atari-mini", "first-task", "ags-cl"),
+        ("atari-mini", "naive-bound", "ags-cl"),
+        ("atari-mini", "peak-window", "finetune"),
+        ("atari-mini", "weak-normaliser", "finetune"),
+        ("atari-mini-tuning", "first-task", "ewc"),
+    ]
+    rows = [
+        [check, found.verdict, found.evidence]
+        for folder, check, agent in asked
+        for found in audited(folder)[check]
+        if found.agent == agent
+    ]
+    return Table(["Check", "Verdict", "Evidence"], rows)
 
 
 def sentences(flags: list[Finding]) -> Iterator[str]:
