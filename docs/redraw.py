@@ -109,10 +109,10 @@ def from_scratch(folder: str) -> Table:
 
 def final_scores(scores: Scores) -> Table:
     """From the best agent down: NAR with each seed's, and the mean final score on every game."""
-    rows = []
-    for series in scores.ranked:
-        games = np.mean([run.matrix[-1] for run in series.finished], axis=0)
-        rows.append([series.label, with_seeds(scores.per_run[series]["nar"]), *map(number, games)])
+    rows = (
+        [series.label, with_seeds(scores.per_run[series]["nar"]), *map(number, series.matrix[-1])]
+        for series in scores.ranked
+    )
     return tables.of_numbers(["Agent", "NAR", *scores.section.tasks], rows)
 
 
