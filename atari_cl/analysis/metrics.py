@@ -19,7 +19,8 @@ def ratio(scores: ArrayLike, reference: ArrayLike) -> Array:
 
 
 def rescaled(scores: ArrayLike, zero: ArrayLike, one: ArrayLike) -> Array:
-    return ratio(np.subtract(scores, zero), np.subtract(one, zero))
+    zero = np.asarray(zero)
+    return ratio(np.asarray(scores) - zero, np.asarray(one) - zero)
 
 
 def task_mean(values: Array) -> float:

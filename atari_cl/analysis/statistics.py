@@ -69,7 +69,7 @@ def from_summary(mean: float, deviation: float, runs: int) -> Estimate:
 
 def paired(first: ArrayLike, second: ArrayLike) -> Estimate:
     """First minus second, for runs that are matched by position."""
-    return estimate(np.subtract(first, second))
+    return estimate(np.asarray(first) - np.asarray(second))
 
 
 def welch(first: Estimate, second: Estimate) -> Estimate:

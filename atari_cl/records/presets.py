@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import Field, model_validator
+from pydantic import BaseModel, Field, model_validator
 
 from atari_cl.errors import InputError, unknown
-from atari_cl.records.settings import Model, Strict, checked
+from atari_cl.records.settings import Strict, checked
 
 _PACKAGE = Path(__file__).parents[1]
 # A wheel holds the presets inside the package; a checkout has them beside it.
@@ -89,7 +89,7 @@ def locate(kind: str, name: str | Path, folder: Path = Path()) -> Path:
     return FOLDERS[kind] / f"{spelling}.toml"
 
 
-def read_toml(path: Path, model: type[Model]) -> Model:
+def read_toml[Model: BaseModel](path: Path, model: type[Model]) -> Model:
     try:
         if path.stat().st_size > MAX_TOML_BYTES:
             raise InputError(f"larger than the limit of {MAX_TOML_BYTES:,} bytes")
@@ -100,7 +100,7 @@ def read_toml(path: Path, model: type[Model]) -> Model:
         raise InputError(f"{path}: {error}") from None
 
 
-def _with_bases(
+def _with_bases[Model: BaseModel](
     kind: str, name: str | Path, model: type[Model], folder: Path = Path()
 ) -> list[tuple[Path, Model]]:
     chain: list[tuple[Path, Model]] = []

@@ -1,7 +1,7 @@
 """The settings of a protocol, and the check that every kind of settings goes through."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, Self, TypeVar, get_args
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import (
     BaseModel,
@@ -19,7 +19,6 @@ from atari_cl.errors import InputError, unknown
 
 Fraction = Annotated[float, Field(ge=0, le=1)]
 Count = Annotated[int, Field(ge=1, le=4096)]
-Model = TypeVar("Model", bound=BaseModel)
 
 
 class Strict(BaseModel):
@@ -92,7 +91,9 @@ def setting_names(model: type[BaseModel]) -> list[str]:
     return [field.alias or name for name, field in model.model_fields.items()]
 
 
-def checked(model: type[Model], values: Mapping[str, Any], kind: str = "setting") -> Model:
+def checked[Model: BaseModel](
+    model: type[Model], values: Mapping[str, Any], kind: str = "setting"
+) -> Model:
     """Validate `values`, turning the first fault into one line that names its cause."""
     try:
         return model.model_validate(values)

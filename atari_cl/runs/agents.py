@@ -12,13 +12,14 @@ from types import ModuleType
 from typing import Any
 
 import torch
+from pydantic import BaseModel
 
 import atari_cl.methods
 from atari_cl.core.method import Method, NetMaker, TaskInfo, check_needs
 from atari_cl.errors import InputError, unknown
 from atari_cl.records.image_settings import ImageSettings
 from atari_cl.records.presets import Agent
-from atari_cl.records.settings import Model, Settings, checked, setting_names
+from atari_cl.records.settings import Settings, checked, setting_names
 
 SHIPPED = "atari_cl.methods."
 
@@ -66,7 +67,7 @@ def _layers(inherited: Iterable[type[Method]]) -> list[type[Method]]:
     return classes
 
 
-def resolve(
+def resolve[Model: BaseModel](
     agent: Agent, values: Mapping[str, Any], protocol: type[Model], angles: bool = False
 ) -> tuple[Recipe, Model]:
     """Share `values` out between the agent's methods and the protocol, and check them all."""
@@ -99,7 +100,7 @@ def _recipe(classes: Sequence[type[Method]], values: Mapping[str, Any]) -> Recip
     return Recipe([(cls, _own(cls.Settings, values)) for cls in classes])
 
 
-def _own(model: type[Model], values: Mapping[str, Any]) -> Model:
+def _own[Model: BaseModel](model: type[Model], values: Mapping[str, Any]) -> Model:
     return checked(model, {key: values[key] for key in setting_names(model) if key in values})
 
 

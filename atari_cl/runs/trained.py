@@ -7,13 +7,14 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from pydantic import BaseModel
 
 from atari_cl.core.hardware import best_precision, choose_device
 from atari_cl.core.net import Net
 from atari_cl.errors import InputError, unknown
 from atari_cl.records.image_settings import ImageSettings
 from atari_cl.records.run import ImageData, RunRecord, read_run
-from atari_cl.records.settings import Model, Settings, checked
+from atari_cl.records.settings import Settings, checked
 from atari_cl.runs.agents import shipped_recipe
 from atari_cl.runs.checkpoints import load_weights, weights_path
 from atari_cl.runs.tasks import GameTasks, ImageTasks, Tasks, image_tasks, rules
@@ -85,7 +86,9 @@ def _load(
     return load_weights(path, recipe.build(make_net, tasks.infos, device).predictor)
 
 
-def _changed(model: type[Model], recorded: Mapping[str, Any], changes: Mapping[str, Any]) -> Model:
+def _changed[Model: BaseModel](
+    model: type[Model], recorded: Mapping[str, Any], changes: Mapping[str, Any]
+) -> Model:
     valid = [key for key in EVALUATION_SETTINGS if key in model.model_fields]
     for key in changes:
         if key not in valid:

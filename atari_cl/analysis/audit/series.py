@@ -74,7 +74,7 @@ class Series:
     @cached_property
     def final(self) -> Array:
         """The same over the last few points of all, for the runs that get that far."""
-        return np.array([c.scores[-max(1, c.inside.sum() // 10) :].mean() for c in self.ended])
+        return np.array([c.scores[-max(1, int(c.inside.sum()) // 10) :].mean() for c in self.ended])
 
     @cached_property
     def ended(self) -> list[Curve]:

@@ -57,7 +57,7 @@ def draw_intervals(axes: Axes, rows: pd.DataFrame, looks: dict[str, Look], from_
     axes.margins(x=0.08)
     axes.spines["left"].set_visible(False)
     axes.tick_params(axis="y", length=0)
-    for place in places[::2]:
+    for place in range(0, len(rows), 2):
         axes.axhspan(place - 0.5, place + 0.5, color="#f4f4f4", linewidth=0, zorder=-1)
     axes.set_ylim(len(rows) - 0.4, -0.6)
     if (rows["value"] == 0).all():

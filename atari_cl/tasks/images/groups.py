@@ -107,7 +107,7 @@ def even(classes: list[str], settings: ImageSettings, seed: int) -> list[ImageTa
             f"{given} is too many for {len(classes)} classes: a task needs at least two"
         )
     cuts = np.array_split(np.arange(first, len(classes)), rest)
-    tail = [_run(classes, cut[0], len(cut)) for cut in cuts]
+    tail = [_run(classes, int(cut[0]), len(cut)) for cut in cuts]
     return _ordered(head + tail, settings, seed, fixed=len(head))
 
 

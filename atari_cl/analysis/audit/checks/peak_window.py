@@ -80,7 +80,8 @@ def _stands_out(series: Series, width: int, alpha: float) -> bool:
     """Whether the best `width` points in a row outside the window beat the best inside it."""
     inside, best = series.longest.inside, []
     for part in (~inside, inside):
-        runs = sliding_window_view(series.aligned[:, part], min(width, part.sum()), 1).mean(axis=2)
+        points = series.aligned[:, part]
+        runs = sliding_window_view(points, min(width, points.shape[1]), 1).mean(axis=2)
         best.append(runs[:, np.nanmean(runs, axis=0).argmax()])
     excess = paired(*best)
     noise = np.fmax(series.jitter * sqrt(2 / width / len(series.aligned)), excess.error)

@@ -133,7 +133,7 @@ def _far_below_random(series: Series, random: float) -> bool:
     scores = series.mean[series.longest.inside]
     if not len(scores) or np.median(scores) <= 0:
         return False
-    return scores[0] < random / 5 and scores.max() < (2 if scores[0] > 0 else 1) * random
+    return bool(scores[0] < random / 5 and scores.max() < (2 if scores[0] > 0 else 1) * random)
 
 
 def _trailing_zeros(study: Study, curve: Curve) -> int:
