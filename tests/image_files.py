@@ -29,6 +29,9 @@ STL_CLASSES = [
 CALTECH_CLASSES = ["accordion", "airplanes", "Faces", "Motorbikes"]
 VOC_CLASSES = ["aeroplane", "cat", "train"]
 
+GZIP = {"mode": "w:gz", "compresslevel": 1}
+TAR_MODES = {".tar": {"mode": "w"}, ".gz": GZIP, ".tgz": GZIP, ".xz": {"mode": "w:xz"}}
+
 
 def isolate(monkeypatch, folder):
     """Makes `folder` the data folder, and every download fail."""
@@ -72,9 +75,8 @@ def write_files(path, files):
         with zipfile.ZipFile(path, "w") as archive:
             for name, content in files.items():
                 archive.writestr(name, content)
-    elif path.suffix in (".gz", ".tgz", ".tar"):
-        mode = {"mode": "w"} if path.suffix == ".tar" else {"mode": "w:gz", "compresslevel": 1}
-        with tarfile.open(path, **mode) as archive:
+    elif path.suffix in TAR_MODES:
+        with tarfile.open(path, **TAR_MODES[path.suffix]) as archive:
             for name, content in files.items():
                 member = tarfile.TarInfo(name)
                 member.size = len(content)

@@ -1,7 +1,6 @@
 """`grad-cam.npz`: a few images, and where each network looked in them. Plain arrays only."""
 
 import zipfile
-import zlib
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from atari_cl.errors import InputError
-from atari_cl.records.files import replacing
+from atari_cl.records.files import DAMAGED_ARCHIVE, replacing
 
 GRAD_CAM_FILE = "grad-cam.npz"
 MAX_BYTES = 20_000_000  # unpacked; 8 images of the largest size take 7 MB
@@ -44,6 +43,6 @@ def read_grad_cam(folder: Path) -> GradCam:
             or max(counts) > MAX_COUNT
         ):
             raise ValueError
-    except (OSError, ValueError, KeyError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error):
+    except (OSError, ValueError, KeyError, MemoryError, *DAMAGED_ARCHIVE):
         raise InputError(f"{path} is damaged or was edited") from None
     return found

@@ -3,6 +3,7 @@
 import os
 import pickle
 import re
+import tarfile
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -165,6 +166,25 @@ def test_absent_and_cut_files(tmp_path, name):
     for length in (0, 10, 30_000):
         path.write_bytes(whole.read_bytes()[:length])
         assert refusal(path).startswith(str(path))
+
+
+@pytest.mark.parametrize("name", ["a.tar.gz", "a.tar.xz"])
+def test_a_damaged_packed_tar_is_refused_and_not_read_in_part(tmp_path, name):
+    path = write_files(tmp_path / name, class_files("abcd", {"": 5}))
+    whole = path.read_bytes()
+    assert load(path).count(0, "test") == 4
+    for start in range(1000, len(whole) - 100, len(whole) // 9):
+        path.write_bytes(whole[:start] + bytes(100) + whole[start + 100 :])
+        assert refusal(path).startswith(str(path))
+
+
+def test_a_tar_that_breaks_off_between_two_files_is_refused(tmp_path):
+    path = write_files(tmp_path / "a.tar", class_files("abcd", {"": 5}))
+    with tarfile.open(path) as archive:
+        whole, last = path.read_bytes(), archive.getmembers()[-1].offset
+    for content in whole[:last], whole[: last + 9], whole[:last] + b"?" + whole[last + 1 :]:
+        path.write_bytes(content)
+        assert refusal(path) == f"{path} is damaged or incomplete: its list of files breaks off"
 
 
 def test_incomplete_official_sets(tmp_path):

@@ -2,12 +2,12 @@
 
 import csv
 import zipfile
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from atari_cl.errors import InputError
+from atari_cl.records.files import DAMAGED_ARCHIVE
 
 MAX_STREAMED_BYTES = 512 * 2**20  # CSV, TSV and TensorBoard events
 MAX_LOADED_BYTES = 64 * 2**20  # formats that are parsed whole, packed or unpacked
@@ -32,7 +32,7 @@ def reading(path: Path, limit: int) -> Iterator[None]:
         raise InputError(f"{path}: not UTF-8 text; save it as UTF-8") from None
     except OSError as error:
         raise InputError(f"{path}: {error.strerror or error}") from None
-    except (zipfile.BadZipFile, zlib.error, EOFError, RecursionError):
+    except (*DAMAGED_ARCHIVE, RecursionError):
         raise InputError(f"{path}: damaged, or not a {path.suffix} file") from None
     except (ValueError, csv.Error) as error:
         named = str(error).startswith(f"{path}:")

@@ -4,7 +4,6 @@ import io
 import os
 import tarfile
 import zipfile
-import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
@@ -12,12 +11,13 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 
 from atari_cl.errors import InputError
+from atari_cl.records.files import DAMAGED_ARCHIVE
 
 Name = tuple[str, ...]  # a path's components, from the folder or archive down
 Choice = Callable[[Sequence[str]], list[str]]
 
 # zipfile raises RuntimeError for a password or a compression method that it lacks.
-_UNREADABLE = (OSError, EOFError, RuntimeError, tarfile.TarError, zipfile.BadZipFile, zlib.error)
+_UNREADABLE = (OSError, RuntimeError, *DAMAGED_ARCHIVE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -124,6 +124,12 @@ def _members(tar: tarfile.TarFile, path: str) -> Iterator[tuple[Name, File | Non
         if member.isfile() or member.isdir():
             file = File(f"{path}/{member.name}", member.offset, partial(_extract, tar, member))
             yield PurePosixPath(member.name).parts, file if member.isfile() else None
+    # tarfile takes a bad header for the end, and stops short of a packed file's checksum.
+    assert tar.fileobj
+    tar.fileobj.seek(tar.offset + tarfile.BLOCKSIZE)
+    padding = iter(partial(tar.fileobj.read, 2**20), b"")
+    if {any(chunk) for chunk in padding} != {False}:
+        raise tarfile.ReadError("its list of files breaks off")
 
 
 def _extract(tar: tarfile.TarFile, member: tarfile.TarInfo) -> bytes:
