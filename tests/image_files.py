@@ -30,7 +30,13 @@ CALTECH_CLASSES = ["accordion", "airplanes", "Faces", "Motorbikes"]
 VOC_CLASSES = ["aeroplane", "cat", "train"]
 
 GZIP = {"mode": "w:gz", "compresslevel": 1}
-TAR_MODES = {".tar": {"mode": "w"}, ".gz": GZIP, ".tgz": GZIP, ".xz": {"mode": "w:xz"}}
+TAR_MODES = {
+    ".tar": {"mode": "w"},
+    ".gz": GZIP,
+    ".tgz": GZIP,
+    ".xz": {"mode": "w:xz"},
+    ".zst": {"mode": "w:zst"},
+}
 
 
 def isolate(monkeypatch, folder):

@@ -67,7 +67,7 @@ class Labelled:
 
 def data_of(x, y=None):
     y = torch.zeros(len(x), dtype=torch.long) if y is None else y
-    return lambda size: map(Labelled, x.split(size), y.split(size))
+    return lambda size: map(Labelled, x.split(size), y.split(size), strict=True)
 
 
 def classifier_maker(inputs=3, widths=(4, 4), outputs=(2, 3, 2)):

@@ -13,7 +13,7 @@ class Buffers(nn.Module):
             self.register_buffer(str(index), tensor.detach().clone())
 
     @classmethod
-    def zeros_like(cls, tensors: Iterable[Tensor]) -> "Buffers":
+    def zeros_like(cls, tensors: Iterable[Tensor]) -> Buffers:
         return cls(map(torch.zeros_like, tensors))
 
     def __iter__(self) -> Iterator[Tensor]:

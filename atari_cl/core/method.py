@@ -1,7 +1,5 @@
 """A method describes work as phases; a learner does the work."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate

@@ -42,7 +42,7 @@ class Collector:
 
     def play(
         self, rollout: Rollout, observations: np.ndarray, starts: np.ndarray, noise: np.ndarray
-    ) -> Generator[Transition, None, None]:
+    ) -> Generator[Transition]:
         """One step per row of Gumbel `noise`, into the end of `rollout`; then its advantages."""
         first, last = rollout.make_room(len(noise)), rollout.buffer_size - 1
         self.actor.refresh()

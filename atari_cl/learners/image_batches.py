@@ -61,7 +61,7 @@ class ImageSet:
             x = self._prepare(images, self._augment)
         return ImageBatch(x, labels, tasks, self._error, index)
 
-    def without_augmentation(self) -> "ImageSet":
+    def without_augmentation(self) -> ImageSet:
         plain = copy(self)
         plain._augment = False
         return plain

@@ -22,7 +22,7 @@ class Minibatch:
     old_log_prob: Tensor
     advantages: Tensor
     returns: Tensor
-    objective: Callable[[Output, "Minibatch"], Tensor]
+    objective: Callable[[Output, Minibatch], Tensor]
 
     def loss(self, output: Output) -> Tensor:
         return self.objective(output, self)

@@ -93,7 +93,7 @@ class Evaluations:
                 raise ValueError("its columns have changed")
             for line in lines:
                 by_step.setdefault(int(line[self._step_column]), []).append(line)
-        except (ValueError, csv.Error):
+        except ValueError, csv.Error:
             raise InputError(
                 f"{self.path} is damaged or was edited, and is left as it is"
             ) from None

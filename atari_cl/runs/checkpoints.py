@@ -44,7 +44,7 @@ def read(path: Path) -> dict[str, Any]:
                 raise zipfile.BadZipFile
         state: dict[str, Any] = torch.load(path, "cpu", weights_only=True)
         version = state["format"]
-    except (zipfile.BadZipFile, pickle.UnpicklingError, RuntimeError, KeyError, TypeError):
+    except zipfile.BadZipFile, pickle.UnpicklingError, RuntimeError, KeyError, TypeError:
         raise Damaged(f"{path} is damaged or cut short") from None
     if version > FORMAT:
         raise InputError(f"{path}: format {version} needs a newer atari-cl")
@@ -103,7 +103,7 @@ def load_weights(path: Path, blank: Callable[[int], Net]) -> tuple[dict[int, Net
                 trunks[index].load_state_dict(state["trunks"][index])
             nets[task] = Net(trunks[index], deepcopy(net.head))
             nets[task].head.load_state_dict(state["heads"][task])
-    except (RuntimeError, LookupError):
+    except RuntimeError, LookupError:
         raise InputError(
             f"{path} holds networks of neither the protocol's shape nor a shipped method's"
         ) from None

@@ -36,7 +36,7 @@ def measurements(
     for name, net, accuracy in workload.inspect(task):
         weights = set(net.parameters())
         rounds = schedule.done(position), schedule.allotted[task]
-        epochs = sum(map(partial(_epochs, weights), method.phases(task), *rounds))
+        epochs = sum(map(partial(_epochs, weights), method.phases(task), *rounds, strict=True))
         yield Measurement(step, task_name, "accuracy", name, accuracy, epochs)
 
 

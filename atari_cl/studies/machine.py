@@ -11,11 +11,9 @@ CGROUPS = Path("/sys/fs/cgroup")
 
 
 def usable_cores() -> int:
-    """The process's own allocation. Only Linux has such a thing."""
-    linux = hasattr(os, "sched_getaffinity")
-    cores = len(os.sched_getaffinity(0)) if linux else os.cpu_count() or 1
+    """The process's own allocation."""
     quotas = [int(quota) // int(period) for quota, period in _cgroup_limits("cpu.max")]
-    return max(1, min([cores, *quotas]))
+    return max(1, min([os.process_cpu_count() or 1, *quotas]))
 
 
 def usable_memory() -> int:

@@ -18,7 +18,9 @@ def table(rows: Sequence[Sequence[str]], numeric: Container[int]) -> str:
         gap = " " * (widths[column] - cell_len(cell))
         return gap + cell if column in numeric else cell + gap
 
-    return "\n".join("  ".join(map(padded, range(len(row)), row)).rstrip() for row in cells)
+    return "\n".join(
+        "  ".join(map(padded, range(len(row)), row, strict=True)).rstrip() for row in cells
+    )
 
 
 def duration(seconds: float | None) -> str:

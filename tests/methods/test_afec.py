@@ -57,9 +57,9 @@ def test_the_papers_fe_is_the_sum_of_unclipped_squares_at_the_new_weights_over_1
     for _ in range(2):  # it is renewed each epoch, not added up
         expand, measure, _ = method.phases(1)[0].with_companions
         epoch(expand, 0.1)
-        trained = [weight.clone() for weight in method.expanded.trunk.parameters()]
+        trained = [weight.clone() for weight in method.expanded.parameters()]
         epoch(measure, 0.0)
-        assert all(map(torch.equal, method.convergence.anchor, trained))
+        assert all(map(torch.equal, method.convergence.anchor, trained, strict=True))
         expected = summed_squares(method.expanded.on(1)) / 100
         torch.testing.assert_close(next(iter(method.convergence.importance)), expected)
     assert not expand.anneal
@@ -124,8 +124,11 @@ def test_fe_may_be_any_estimator_and_is_renewed_as_the_schedule_says(schedule):
     else:
         expand.after_epoch(data_of(X, Y), 0.1)
     expected = estimate("batched-fisher", method.expanded.on(1), data_of(X, Y))
-    assert expected[0].any() and all(map(torch.equal, method.convergence.importance, expected))
-    assert all(map(torch.equal, method.convergence.anchor, method.expanded.parameters()))
+    of_trunk = list(method.convergence.importance)[: len(expected)]
+    assert expected[0].any() and all(map(torch.equal, of_trunk, expected, strict=True))
+    assert all(
+        map(torch.equal, method.convergence.anchor, method.expanded.parameters(), strict=True)
+    )
     assert [penalty.moving for penalty in method.phases(1)[-1].penalties] == [False, True]
 
 
@@ -135,7 +138,9 @@ def test_a_sequential_expansion_pulls_towards_the_weights_that_the_learner_kept(
     epoch(expand, 0.1)
     method.expanded.trunk.stages[0][0].bias.data += 0.5
     main.begin(None)
-    assert all(map(torch.equal, method.convergence.anchor, method.expanded.parameters()))
+    assert all(
+        map(torch.equal, method.convergence.anchor, method.expanded.parameters(), strict=True)
+    )
 
 
 @pytest.mark.parametrize("anneal", [False, True])

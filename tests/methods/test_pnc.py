@@ -52,4 +52,4 @@ def test_the_old_fisher_decays_and_the_anchor_is_the_latest_base():
     for found, first, second in zip(method.penalty.importance, *fishers, strict=True):
         assert first.any()
         torch.testing.assert_close(found, 0.7 * first + second)
-    assert all(map(torch.equal, method.penalty.anchor, method.long.trunk.parameters()))
+    assert all(map(torch.equal, method.penalty.anchor, method.long.trunk.parameters(), strict=True))

@@ -92,7 +92,7 @@ def test_packing_respects_cores_memory_and_gpus(monkeypatch, cores, gigabytes, g
 
 def test_a_containers_limits_count(tmp_path, monkeypatch):
     monkeypatch.setattr(machine, "CGROUPS", tmp_path)
-    monkeypatch.setattr(machine.os, "sched_getaffinity", lambda _: range(6), raising=False)
+    monkeypatch.setattr(machine.os, "process_cpu_count", lambda: 6)
     (tmp_path / "cpu.max").write_text("max 100000\n")
     assert machine.usable_cores() == 6
     (tmp_path / "cpu.max").write_text("250000 100000\n")

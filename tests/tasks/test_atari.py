@@ -79,7 +79,7 @@ def test_seed_0_repeats_and_no_emulator_seed_is_shared(tmp_path, monkeypatch):
     first, second = (
         torch.load(tmp_path / name / "weights/task-2.pt")["trunks"][0] for name in "01"
     )
-    assert all(map(torch.equal, first.values(), second.values()))
+    assert all(map(torch.equal, first.values(), second.values(), strict=True))
 
 
 def test_games_with_4_6_and_18_actions_each_get_their_head(tmp_path, monkeypatch):

@@ -168,7 +168,7 @@ def test_absent_and_cut_files(tmp_path, name):
         assert refusal(path).startswith(str(path))
 
 
-@pytest.mark.parametrize("name", ["a.tar.gz", "a.tar.xz"])
+@pytest.mark.parametrize("name", ["a.tar.gz", "a.tar.xz", "a.tar.zst"])
 def test_a_damaged_packed_tar_is_refused_and_not_read_in_part(tmp_path, name):
     path = write_files(tmp_path / name, class_files("abcd", {"": 5}))
     whole = path.read_bytes()

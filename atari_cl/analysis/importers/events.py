@@ -23,7 +23,7 @@ def _scalars(path: Path) -> Iterator[tuple[float, str, int, float]]:
         try:
             reader.GetNext()
             event = Event.FromString(reader.record())
-        except (errors.OutOfRangeError, errors.DataLossError, DecodeError):
+        except errors.OutOfRangeError, errors.DataLossError, DecodeError:
             if not records:
                 raise InputError("not a TensorBoard event file") from None
             return

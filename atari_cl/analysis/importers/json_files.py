@@ -27,7 +27,7 @@ def read_json(path: Path) -> Results:
                 return _scores(path, data)
         except KeyError as error:
             raise InputError(f"a record lacks {error}") from None
-        except (TypeError, OverflowError):
+        except TypeError, OverflowError:
             raise InputError("a record holds something other than a number") from None
         raise InputError(
             "JSON must be a list of {Iteration, Value, Agent} or of {task, method, seed, xs, ys}, "

@@ -17,7 +17,7 @@ def _table(path: Path) -> np.ndarray:
 
     try:
         saved = loadmat(path, variable_names=["te_reward_arr"], simplify_cells=True)
-    except (MatReadError, NotImplementedError, ValueError, TypeError, IndexError):
+    except MatReadError, NotImplementedError, ValueError, TypeError, IndexError:
         raise InputError("not a MATLAB file of version 7.2 or lower") from None
     try:
         rewards = saved["te_reward_arr"]
@@ -26,7 +26,7 @@ def _table(path: Path) -> np.ndarray:
         rows = [[np.ravel(part[task]).astype(float) for task in tasks] for part in parts]
         length = max(map(len, rows[0]))  # the code has one head more than it has games
         return np.array([[np.pad(row, (0, length - len(row))) for row in part] for part in rows])
-    except (KeyError, TypeError, IndexError, ValueError, AttributeError):
+    except KeyError, TypeError, IndexError, ValueError, AttributeError:
         raise InputError("needs `te_reward_arr` with `mean`, and in it task0, task1, ...") from None
 
 

@@ -96,7 +96,7 @@ class Results:
     claims: list[Claim] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
-    def add(self, other: "Results") -> None:
+    def add(self, other: Results) -> None:
         self.curves += other.curves
         self.claims += other.claims
         self.notes += other.notes

@@ -61,7 +61,7 @@ def read_npz(path: Path) -> Results:
             raise InputError("not SB3's evaluations.npz: it lacks `timesteps` or `results`")
         try:
             steps, results = arrays["timesteps"].astype(float), arrays["results"].astype(float)
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             raise InputError("holds pickled objects or text instead of numbers") from None
         if steps.ndim != 1 or results.shape[:1] != steps.shape or not len(steps):
             raise InputError("`results` needs one row of episodes for each of `timesteps`")

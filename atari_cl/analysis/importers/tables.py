@@ -159,7 +159,7 @@ def _tidied(table: Table) -> Table:
 def _sheets(path: Path) -> list[tuple[str, pd.DataFrame]]:
     try:
         book = pd.read_excel(path, None, header=None, dtype=str, na_filter=False, engine="openpyxl")
-    except (KeyError, SyntaxError, TypeError):  # a missing member, or broken XML
+    except KeyError, SyntaxError, TypeError:  # a missing member, or broken XML
         raise InputError("damaged, or not a .xlsx file") from None
     return [
         (f"sheet {name}", rows.fillna("").set_axis(rows.index + 1)) for name, rows in book.items()

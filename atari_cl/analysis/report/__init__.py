@@ -74,7 +74,7 @@ def score_runs(dirs: Paths, normaliser: AnyPath | None = None) -> list[Scores]:
     """The numbers of a report, with nothing drawn: one `Scores` for each of its sections."""
     sections = sections_of(map(load_run, find_runs(as_paths(dirs))))
     given = Path(normaliser).expanduser() if normaliser else None
-    return list(map(Scores, sections, normalisers(sections, given)))
+    return list(map(Scores, sections, normalisers(sections, given), strict=True))
 
 
 def _saved(exhibit: Exhibit, stem: str, files: dict[str, bytes]) -> Exhibit:

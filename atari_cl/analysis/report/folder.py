@@ -41,7 +41,7 @@ def claim(out: Path, names: Collection[str]) -> set[str]:
         raise InputError(f"{out} is not a folder; choose another --out")
     try:
         earlier = set(json.loads((out / MANIFEST).read_bytes()))
-    except (OSError, ValueError, TypeError):
+    except OSError, ValueError, TypeError:
         earlier = set()
     present = {path.name for path in out.glob("*")}
     if foreign := sorted(present.intersection(names) - earlier):

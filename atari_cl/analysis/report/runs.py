@@ -42,7 +42,7 @@ class Run:
         known = self.record.settings.get("task_identity", True)
         return WITH_IDENTITY if known else WITHOUT_IDENTITY
 
-    def view(self, name: str) -> "Run":
+    def view(self, name: str) -> Run:
         """The run as scored with or without task identity: all NaN if that was not recorded."""
         if name == self.own_view:
             return self

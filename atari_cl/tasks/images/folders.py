@@ -44,7 +44,7 @@ def read_cub(tree: Tree, root: Name, where: str) -> Listing:
         rows = [(path.split("/"), not int(trains[number])) for number, path in paths.items()]
     except InputError:
         raise
-    except (ValueError, KeyError):
+    except ValueError, KeyError:
         raise InputError(f"{where}: images.txt and train_test_split.txt do not match") from None
     return from_items([Item(file("images", *name), name[0], test) for name, test in rows])
 

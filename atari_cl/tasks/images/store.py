@@ -144,7 +144,7 @@ def _saved(index: Path, raw: Path) -> Store | None:
     try:
         shape, *rest = json.loads(index.read_bytes())
         return Store(np.memmap(raw, np.uint8, "r", shape=tuple(shape)), *rest)
-    except (OSError, ValueError):  # absent, or cut short
+    except OSError, ValueError:  # absent, or cut short
         return None
 
 

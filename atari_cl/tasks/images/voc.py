@@ -47,7 +47,7 @@ def _largest_object(notes: File) -> str:
     content = notes.read()
     try:
         return max(map(_ranked, ElementTree.fromstring(content).findall("object")))[-1]
-    except (ElementTree.ParseError, ValueError, LookupError):
+    except ElementTree.ParseError, ValueError, LookupError:
         raise InputError(f"{notes.path} is not a list of objects with names and boxes") from None
 
 
