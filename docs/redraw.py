@@ -39,6 +39,7 @@ FIGURES: dict[str, Callable[[], Figure]] = {
     "learning": lambda: learning_figure(),
     "atari-mini": lambda: exhibit(study("atari-mini"), "nar").figure,
     "atari-mini-games": lambda: exhibit(study("atari-mini"), "tasks").figure,
+    "atari-1-check": lambda: exhibit(study("atari-1-check"), "nar").figure,
 }
 TABLES: dict[str, Callable[[], Table]] = {
     "learning": lambda: learning_table(),
@@ -47,11 +48,14 @@ TABLES: dict[str, Callable[[], Table]] = {
     "atari-mini-lead": lambda: lead(
         study("atari-mini"), ours=("packnet", "clear", "reset-distill")
     ),
-    "atari-mini-audit": lambda: findings("atari-mini"),
+    "atari-mini-leaders": lambda: leaders(study("atari-mini", "atari-mini-leaders")),
+    "atari-mini-audit": lambda: findings("atari-mini", "atari-mini-leaders"),
     "ags-cl-anomalies": lambda: anomalies(),
     "atari-mini-pilot": lambda: from_scratch("atari-mini-pilot"),
     "atari-mini-tuning": lambda: trials(study("atari-mini-tuning")),
     "atari-mini-tuning-audit": lambda: findings("atari-mini-tuning"),
+    "atari-1-check": lambda: final_scores(study("atari-1-check")),
+    "atari-1-check-audit": lambda: findings("atari-1-check"),
     "cifar100-first20": lambda: means(study("cifar100-first20"), "acc forgetting"),
     "cmn-cifar100": lambda: means(
         study("cmn/cifar100"), "acc acc_without_identity forgetting af test_parameters"
@@ -73,8 +77,8 @@ def study(*folders: str, normaliser: str | None = None) -> Scores:
 
 
 @cache
-def audited(folder: str) -> dict[str, list[Finding]]:
-    return audit(RESULTS / folder).by_check
+def audited(*folders: str) -> dict[str, list[Finding]]:
+    return audit([RESULTS / folder for folder in folders]).by_check
 
 
 def exhibit(scores: Scores, name: str) -> Exhibit:
@@ -131,6 +135,16 @@ def lead(scores: Scores, ours: tuple[str, ...]) -> Table:
     return pairs_table(pairs[(sides == best).any(axis=1) & ~sides.isin(ours).all(axis=1)])
 
 
+def leaders(scores: Scores) -> Table:
+    """The two agents that have the most seeds, and their difference."""
+    pair = sorted(scores.ranked, key=lambda series: -len(series.finished))[:2]
+    gap, test = comparisons.difference(scores, *pair)
+    nars = [with_seeds(scores.per_run[series]["nar"]) for series in pair]
+    share = tables.estimated(comparisons.percent_of_naive(scores, pair[0]))
+    header = [*(series.label for series in pair), f"Difference, {test}", "p", "First's % of naive"]
+    return Table(header, [[*nars, tables.estimated(gap), f"{gap.p:.3f}", share]], range(5))
+
+
 def second_task(scores: Scores) -> Table:
     """Each network's accuracy on the second task at the end of its training."""
     rows = []
@@ -142,11 +156,11 @@ def second_task(scores: Scores) -> Table:
     return tables.of_numbers(["Network", "Accuracy"], rows)
 
 
-def findings(folder: str) -> Table:
+def findings(*folders: str) -> Table:
     """What our own audit says of a study: each check's tally, and the sentence of each flag."""
     rows = [
         [check, tally(found), " ".join(sentences([f for f in found if f.verdict == "flag"]))]
-        for check, found in audited(folder).items()
+        for check, found in audited(*folders).items()
     ]
     return Table(["Check", "Findings", "Flagged"], rows)
 
