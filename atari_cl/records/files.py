@@ -1,26 +1,12 @@
 """Writing a file so that a crash or a full disk leaves the old one whole."""
 
-import lzma
 import os
-import tarfile
-import zipfile
-import zlib
 from collections.abc import Iterator
-from compression.zstd import ZstdError
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
 PARTIAL = ".partial"
-
-DAMAGED_ARCHIVE = (
-    EOFError,
-    lzma.LZMAError,
-    tarfile.TarError,
-    zipfile.BadZipFile,
-    zlib.error,
-    ZstdError,
-)
 
 
 @contextmanager

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from atari_cl.errors import InputError
-from atari_cl.records.files import DAMAGED_ARCHIVE, replacing
+from atari_cl.records.archives import DAMAGED_ARCHIVE
+from atari_cl.records.files import replacing
 
 GRAD_CAM_FILE = "grad-cam.npz"
 MAX_BYTES = 20_000_000  # unpacked; 8 images of the largest size take 7 MB

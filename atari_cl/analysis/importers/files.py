@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from atari_cl.errors import InputError
-from atari_cl.records.files import DAMAGED_ARCHIVE
+from atari_cl.records.archives import DAMAGED_ARCHIVE
 
 MAX_STREAMED_BYTES = 512 * 2**20  # CSV, TSV and TensorBoard events
 MAX_LOADED_BYTES = 64 * 2**20  # formats that are parsed whole, packed or unpacked

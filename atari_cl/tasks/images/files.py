@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 
 from atari_cl.errors import InputError
-from atari_cl.records.files import DAMAGED_ARCHIVE
+from atari_cl.records.archives import DAMAGED_ARCHIVE
 
 Name = tuple[str, ...]  # a path's components, from the folder or archive down
 Choice = Callable[[Sequence[str]], list[str]]
