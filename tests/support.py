@@ -49,6 +49,10 @@ def final_state(folder):
     return checkpoints.read(folder / "checkpoint.pt")["model"]["method"]
 
 
+def same_in_order(these, those):
+    return all(map(torch.equal, these, those, strict=True))
+
+
 def same_tensors(these, those):
     return these.keys() == those.keys() and all(torch.equal(these[k], those[k]) for k in these)
 

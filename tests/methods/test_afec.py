@@ -3,7 +3,7 @@ from signal import SIGTERM, raise_signal
 import pytest
 import torch
 from killing import same_results
-from support import Labelled, classifier_maker, data_of, run, same_tensors, scores
+from support import Labelled, classifier_maker, data_of, run, same_in_order, same_tensors, scores
 
 from atari_cl import InputError, Interrupted
 from atari_cl.core.importance import estimate
@@ -59,7 +59,7 @@ def test_the_papers_fe_is_the_sum_of_unclipped_squares_at_the_new_weights_over_1
         epoch(expand, 0.1)
         trained = [weight.clone() for weight in method.expanded.parameters()]
         epoch(measure, 0.0)
-        assert all(map(torch.equal, method.convergence.anchor, trained, strict=True))
+        assert same_in_order(method.convergence.anchor, trained)
         expected = summed_squares(method.expanded.on(1)) / 100
         torch.testing.assert_close(next(iter(method.convergence.importance)), expected)
     assert not expand.anneal
@@ -125,10 +125,8 @@ def test_fe_may_be_any_estimator_and_is_renewed_as_the_schedule_says(schedule):
         expand.after_epoch(data_of(X, Y), 0.1)
     expected = estimate("batched-fisher", method.expanded.on(1), data_of(X, Y))
     of_trunk = list(method.convergence.importance)[: len(expected)]
-    assert expected[0].any() and all(map(torch.equal, of_trunk, expected, strict=True))
-    assert all(
-        map(torch.equal, method.convergence.anchor, method.expanded.parameters(), strict=True)
-    )
+    assert expected[0].any() and same_in_order(of_trunk, expected)
+    assert same_in_order(method.convergence.anchor, method.expanded.parameters())
     assert [penalty.moving for penalty in method.phases(1)[-1].penalties] == [False, True]
 
 
@@ -138,9 +136,7 @@ def test_a_sequential_expansion_pulls_towards_the_weights_that_the_learner_kept(
     epoch(expand, 0.1)
     method.expanded.trunk.stages[0][0].bias.data += 0.5
     main.begin(None)
-    assert all(
-        map(torch.equal, method.convergence.anchor, method.expanded.parameters(), strict=True)
-    )
+    assert same_in_order(method.convergence.anchor, method.expanded.parameters())
 
 
 @pytest.mark.parametrize("anneal", [False, True])

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 from scipy.special import log_softmax, softmax
-from support import Labelled, classifier_maker, data_of
+from support import Labelled, classifier_maker, data_of, same_in_order
 
 from atari_cl.core.importance import estimate
 from atari_cl.core.method import TaskInfo
@@ -52,4 +52,4 @@ def test_the_old_fisher_decays_and_the_anchor_is_the_latest_base():
     for found, first, second in zip(method.penalty.importance, *fishers, strict=True):
         assert first.any()
         torch.testing.assert_close(found, 0.7 * first + second)
-    assert all(map(torch.equal, method.penalty.anchor, method.long.trunk.parameters(), strict=True))
+    assert same_in_order(method.penalty.anchor, method.long.trunk.parameters())

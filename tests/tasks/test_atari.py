@@ -6,7 +6,7 @@ import torch
 import toys  # noqa: F401
 from ale_py.vector_env import AtariVectorEnv
 from shortcuts import ignore_emulator_seeds
-from support import TINY_ATARI, run, scores
+from support import TINY_ATARI, run, same_tensors, scores
 
 from atari_cl import ContinualPPO, InputError, make_env, make_method
 from atari_cl.records.presets import load_sequence
@@ -79,7 +79,7 @@ def test_seed_0_repeats_and_no_emulator_seed_is_shared(tmp_path, monkeypatch):
     first, second = (
         torch.load(tmp_path / name / "weights/task-2.pt")["trunks"][0] for name in "01"
     )
-    assert all(map(torch.equal, first.values(), second.values(), strict=True))
+    assert same_tensors(first, second)
 
 
 def test_games_with_4_6_and_18_actions_each_get_their_head(tmp_path, monkeypatch):
