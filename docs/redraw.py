@@ -56,6 +56,8 @@ TABLES: dict[str, Callable[[], Table]] = {
     "atari-mini-tuning-audit": lambda: findings("atari-mini-tuning"),
     "atari-1-check": lambda: final_scores(study("atari-1-check")),
     "atari-1-check-audit": lambda: findings("atari-1-check"),
+    "cifar100-ten": lambda: exhibit(study("cifar100-ten"), "published").table,
+    "cifar100-ten-audit": lambda: findings("cifar100-ten"),
     "cifar100-first20": lambda: means(study("cifar100-first20"), "acc forgetting"),
     "cmn-cifar100": lambda: means(
         study("cmn/cifar100"), "acc acc_without_identity forgetting af test_parameters"
