@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 from functools import cache
 from importlib.metadata import distributions
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -75,7 +76,8 @@ def note_start(record: RunRecord, device: torch.device, method_files: Sequence[P
 
 @cache
 def _versions(packages: Sequence[str]) -> dict[str, str]:
-    return {name: found.version for name in packages for found in distributions(name=name)}
+    """Of those that are installed. Where there are several copies, the first is imported."""
+    return {name: one.version for name in packages for one in islice(distributions(name=name), 1)}
 
 
 def _identity(record: RunRecord, defaults: dict[str, Any]) -> dict[str, Any]:

@@ -16,6 +16,7 @@ import atari_cl
 from atari_cl.cli import main
 from atari_cl.records.presets import load_sequence
 from atari_cl.records.run import read_run
+from atari_cl.runs.folder import _versions
 
 
 @pytest.mark.parametrize("agent", AGENTS)
@@ -60,6 +61,15 @@ def test_the_record_holds_settings_packages_and_costs(tmp_path):
     steps = {name: cost["steps"] for name, cost in record["phases"].items()}
     evaluated = scores(tmp_path).length.sum()
     assert steps == {"train": 512, "importance": 128, "evaluation": evaluated, "checkpoint": 0}
+
+
+def test_of_two_copies_of_a_package_the_imported_one_is_recorded(tmp_path, monkeypatch):
+    for version in "2.0", "1.0":
+        metadata = tmp_path / version / f"twice-{version}.dist-info" / "METADATA"
+        metadata.parent.mkdir(parents=True)
+        metadata.write_text(f"Name: twice\nVersion: {version}\n")
+        monkeypatch.syspath_prepend(tmp_path / version)
+    assert _versions(("twice", "not-installed")) == {"twice": "1.0"}
 
 
 def test_tensorboard_and_a_users_logger_show_the_record(tmp_path):
