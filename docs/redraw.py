@@ -58,6 +58,7 @@ TABLES: dict[str, Callable[[], Table]] = {
     "atari-1-check-audit": lambda: findings("atari-1-check"),
     "cifar100-ten": lambda: exhibit(study("cifar100-ten"), "published").table,
     "cifar100-ten-audit": lambda: findings("cifar100-ten"),
+    "cifar100-finetune": lambda: spread("cifar100-finetune", epochs=(35, 100)),
     "cifar100-first20": lambda: means(study("cifar100-first20"), "acc forgetting"),
     "cmn-cifar100": lambda: means(
         study("cmn/cifar100"), "acc acc_without_identity forgetting af test_parameters"
@@ -103,6 +104,18 @@ def means(scores: Scores, columns: str) -> Table:
 def with_seeds(values: pd.Series) -> str:
     seeds = f" ({', '.join(map(number, values))})" if len(values) > 1 else ""
     return number(values.mean()) + seeds
+
+
+def spread(folder: str, epochs: tuple[int, ...]) -> Table:
+    """One agent's ACC at each length of training, with its standard deviation over the seeds."""
+    rows = []
+    for count in epochs:
+        scores = study(f"{folder}/{count}-epochs")
+        (series,) = scores.ranked
+        seeds = ", ".join(str(run.record.seed) for run in series.finished)
+        acc = scores.per_run[series]["acc"]
+        rows.append([str(count), seeds, with_seeds(acc), number(acc.std()) if len(acc) > 1 else ""])
+    return tables.of_numbers(["Epochs", "Seeds", "ACC", "Standard deviation"], rows)
 
 
 def from_scratch(folder: str) -> Table:
