@@ -115,7 +115,7 @@ def spread(folder: str, epochs: tuple[int, ...]) -> Table:
         seeds = ", ".join(str(run.record.seed) for run in series.finished)
         acc = scores.per_run[series]["acc"]
         rows.append([str(count), seeds, with_seeds(acc), number(acc.std()) if len(acc) > 1 else ""])
-    return tables.of_numbers(["Epochs", "Seeds", "ACC", "Standard deviation"], rows)
+    return tables.of_numbers(["Epochs", "Seed numbers", "ACC", "Standard deviation"], rows)
 
 
 def from_scratch(folder: str) -> Table:
